@@ -1,0 +1,1 @@
+"""Experiments on activation functions: each returns records, and has its tables and pictures beside it."""
