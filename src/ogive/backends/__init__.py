@@ -1,0 +1,24 @@
+"""The operators under test, each run in a worker process that any Python can host."""
+
+from ogive.backends.backend import Backend, Operator
+from ogive.backends.errors import BackendError, ChangedDtype, Unavailable, Unsupported, WorkerFailed
+from ogive.backends.hosts import Host, installed, parse_host
+from ogive.backends.tables import BACKENDS
+from ogive.backends.worker import DEVICES, MODES, Worker
+
+__all__ = [
+    "BACKENDS",
+    "DEVICES",
+    "MODES",
+    "Backend",
+    "BackendError",
+    "ChangedDtype",
+    "Host",
+    "Operator",
+    "Unavailable",
+    "Unsupported",
+    "Worker",
+    "WorkerFailed",
+    "installed",
+    "parse_host",
+]

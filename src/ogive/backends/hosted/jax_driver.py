@@ -1,0 +1,87 @@
+"""JAX: under `jit` in graph mode."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from .driver import Array, Call, Function, Line, NoDevice, Tensor
+from .numpy_driver import NumPyDriver
+
+
+class JaxDriver(NumPyDriver):
+    version = jax.__version__
+
+    def start(self) -> None:
+        jax.config.update("jax_enable_x64", True)
+        if self.device == "cpu":
+            jax.config.update("jax_platforms", "cpu")  # Or it claims most of a GPU's memory.
+        try:
+            self._place = jax.devices(self.device)[0]
+        except RuntimeError as error:
+            raise NoDevice(error) from error
+        if self.device != "cpu":
+            self.accelerator = self._place.device_kind
+
+    def tensor(self, array: Array) -> Tensor:
+        return jax.device_put(super().tensor(array), self._place)
+
+    def device_of(self, tensor: Tensor) -> str:
+        (place,) = tensor.devices()
+        return str(place.platform)
+
+    def function(self, line: Line, dtype: str) -> Function:
+        return self._in_mode(super().function(line, dtype))
+
+    def derivative(self, line: Line, dtype: str, order: int) -> Function:
+        function = super().function(line, dtype)
+        for _ in range(order):
+            function = _slope(function)
+        return self._in_mode(function)
+
+    def vjp(self, line: Line, dtype: str) -> Function:
+        function = super().function(line, dtype)
+        return self._in_mode(lambda cotangent, *operands: jax.vjp(function, *operands)[1](cotangent))
+
+    def forward_calls(self, line: Line, dtype: str, operands: Sequence[Tensor]) -> list[Call]:
+        function = self.function(line, dtype)
+        return [lambda: function(*operands).block_until_ready()]
+
+    def backward_calls(
+        self, line: Line, dtype: str, cotangent: Tensor, operands: Sequence[Tensor]
+    ) -> list[Call]:
+        function = super().function(line, dtype)
+        pullback = self._in_mode(lambda *operands: jax.vjp(function, *operands)[1])(*operands)
+        saved, structure = jax.tree_util.tree_flatten(pullback)
+        step = self._in_mode(lambda cotangent, *saved: structure.unflatten(saved)(cotangent))
+        calls = [_finished(step, cotangent, *saved)]
+        if len(saved) > len(operands):
+            # Reading all that the forward pass saved can cost more than working it out again.
+            calls.append(_finished(self.vjp(line, dtype), cotangent, *operands))
+        return calls
+
+    def _in_mode(self, function: Function) -> Function:
+        return jax.jit(function) if self.mode == "graph" else function
+
+
+def _slope(function: Function) -> Function:
+    def slope(x: Tensor, *others: Tensor) -> Tensor:
+        result, pullback = jax.vjp(lambda x: function(x, *others), x)
+        return pullback(jnp.ones_like(result))[0]
+
+    return slope
+
+
+def _finished(function: Function, *arguments: Tensor) -> Call:
+    def call() -> Tensor:
+        gradients = function(*arguments)
+        for gradient in gradients:
+            gradient.block_until_ready()
+        return gradients
+
+    return call
+
+
+DRIVER = JaxDriver

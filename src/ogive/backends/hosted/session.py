@@ -1,0 +1,105 @@
+"""The requests that a started worker answers."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import timing, wire
+from .driver import Array, Call, Driver, Function, Line, Tensor
+from .workload import Inputs, Workload
+
+
+class ChangedDtype(Exception):
+    """A result is not of its input's dtype."""
+
+
+class Session:
+    def __init__(self, backend: str, **settings: Any) -> None:
+        module = importlib.import_module(f".{backend}_driver", __package__)
+        self._driver: Driver = module.DRIVER(**settings)
+        self._inputs = Inputs()
+        self._timer: timing.Timer | None = None
+        # A sweep runs one operator many times; a compiled one can hold much memory, and threads.
+        self._build = functools.lru_cache(maxsize=8)(self._build_afresh)
+
+    def info(self) -> wire.Header:
+        return {
+            "version": self._driver.version,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "device": self._driver.device,
+            "mode": self._driver.mode,
+            "hardware": self._driver.accelerator or _processor(),
+        }
+
+    def evaluate(self, *operands: Array, operator: wire.Header, order: int) -> wire.Message:
+        return self._run(_line(operator), order, operands)
+
+    def vjp(self, *arrays: Array, operator: wire.Header) -> wire.Message:
+        return self._run(_line(operator), "vjp", arrays)
+
+    def prepare_timing(self, operator: wire.Header | None, workload: wire.Header) -> wire.Message:
+        self._timer = None  # Frees the last inputs first.
+        work = Workload(**workload)
+        if operator is None:
+            (x,) = self._inputs.operands(work, ("x",))
+            self._timer = timing.Timer([functools.partial(x.copy, "K")])
+            return {}, []
+        line, driver = _line(operator), self._driver
+        operands = [driver.own_tensor(array) for array in self._inputs.operands(work, line.operands)]
+        calls: list[Call]
+        if work.backward:
+            cotangent = driver.own_tensor(self._inputs.cotangent(work))
+            calls = driver.backward_calls(line, work.dtype, cotangent, operands)
+        else:
+            calls = driver.forward_calls(line, work.dtype, operands)
+        for call in calls:
+            self._checked(line, work.dtype, call())
+        self._timer = timing.Timer(calls)
+        return {}, []
+
+    def time(self, seconds: float) -> wire.Message:
+        if self._timer is None:
+            raise RuntimeError("no call has been prepared for timing")
+        return {"seconds": self._timer.measure(seconds)}, []
+
+    def _build_afresh(self, line: Line, dtype: str, order: int | str) -> Function:
+        if order == "vjp":
+            return self._driver.vjp(line, dtype)
+        return (
+            self._driver.derivative(line, dtype, int(order)) if order else self._driver.function(line, dtype)
+        )
+
+    def _run(self, line: Line, order: int | str, arrays: tuple[Array, ...]) -> wire.Message:
+        dtype = wire.dtype_name(arrays[0])
+        results = self._build(line, dtype, order)(*map(self._driver.tensor, arrays))
+        return {}, self._checked(line, dtype, results)
+
+    def _checked(self, line: Line, dtype: str, results: Tensor) -> list[Array]:
+        """Frameworks fall back to the CPU, and widen or narrow a dtype, without a word."""
+        arrays = []
+        for tensor in results if isinstance(results, (tuple, list)) else [results]:
+            device = self._driver.device_of(tensor)
+            if device != self._driver.device:
+                raise RuntimeError(f"{line.expression} ran on the {device}, not the {self._driver.device}")
+            arrays.append(self._driver.array(tensor))
+            if wire.dtype_name(arrays[-1]) != dtype:
+                raise ChangedDtype(f"{line.expression} turns {dtype} into {wire.dtype_name(arrays[-1])}")
+        return arrays
+
+
+def _line(operator: wire.Header) -> Line:
+    return Line(operator["expression"], tuple(operator["operands"]))
+
+
+def _processor() -> str:
+    described = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", described.read_text()) if described.exists() else None
+    return model.group(1) if model else platform.processor() or platform.machine()

@@ -1,0 +1,93 @@
+"""A benchmark's inputs. They are seeded, so every worker makes the same ones and none cross the pipe."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+
+from . import wire
+
+# A larger input repeats these values, which are too many for a branch predictor to learn.
+_DISTINCT_VALUES = 1 << 18
+
+
+class Workload(NamedTuple):
+    shape: Sequence[int]
+    dtype: str
+    backward: bool = False
+    #: The result's shape, and so the cotangent's, where it is not the input's.
+    result_shape: Sequence[int] | None = None
+    #: contiguous, strided (every second element) or transposed.
+    layout: str = "contiguous"
+    domain: Sequence[float] = (-np.inf, np.inf)
+    #: Whether 1% of the values lie between 20 and 100 from the origin.
+    tails: bool = False
+    #: The value that fills the later half of each row along `axis`.
+    masked_as: float | None = None
+    axis: int = -1
+
+
+class Inputs:
+    """Makes a workload's arrays, and keeps the latest for the next function to use."""
+
+    def __init__(self) -> None:
+        self._made = functools.lru_cache(maxsize=4)(_make)
+
+    def operands(self, work: Workload, names: Sequence[str]) -> list[Any]:
+        shape = tuple(work.shape)
+        masked = None if work.masked_as is None else (work.axis, work.masked_as)
+        first = self._made(0, shape, work.dtype, work.layout, tuple(work.domain), work.tails, masked)
+        if "value" in names:
+            return [first, self._made(1, shape, work.dtype, work.layout)]
+        if "weight" in names:
+            return [first, _make(1, shape[-1:], work.dtype, "contiguous", (0.0, 1.0))]
+        return [first]
+
+    def cotangent(self, work: Workload) -> Any:
+        if work.result_shape is None:
+            return self._made(2, tuple(work.shape), work.dtype, work.layout)
+        return _make(2, tuple(work.result_shape), work.dtype, "contiguous")
+
+
+def _make(
+    seed: int,
+    shape: tuple[int, ...],
+    dtype: str,
+    layout: str,
+    domain: tuple[float, ...] = (-np.inf, np.inf),
+    tails: bool = False,
+    masked: tuple[int, float] | None = None,
+) -> Any:
+    size = int(np.prod(shape))
+    random = np.random.RandomState(seed)  # Its stream is the same in every NumPy.
+    values = random.normal(0, 3, min(size, _DISTINCT_VALUES))
+    if tails:
+        far = random.permutation(values.size)[: round(values.size / 100)]
+        values[far] = np.copysign(random.uniform(20, 100, far.size), values[far])
+    array = _allocate(shape, wire.STORAGE[dtype], layout)
+    array[...] = np.resize(_stored(_into(domain, values), dtype), shape)
+    if masked:
+        axis, fill = masked
+        np.moveaxis(array, axis, 0)[(shape[axis] + 1) // 2 :] = _stored(np.array([fill]), dtype)
+    return array
+
+
+def _into(domain: tuple[float, ...], values: Any) -> Any:
+    low, high = domain
+    if np.isfinite(low) and np.isfinite(high):
+        return low + (high - low) / (1 + np.exp(-values))
+    return low + np.abs(values) if np.isfinite(low) else values
+
+
+def _stored(values: Any, dtype: str) -> Any:
+    if dtype == "bfloat16":
+        return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    return values.astype(dtype)
+
+
+def _allocate(shape: tuple[int, ...], storage: str, layout: str) -> Any:
+    if layout == "strided":
+        return np.empty((*shape, 2), storage)[..., 0]
+    return np.empty(shape, storage, order="F" if layout == "transposed" else "C")

@@ -1,0 +1,53 @@
+"""ONNX Runtime's operators. `op.Name(...)` is a node of the standard operator set."""
+
+from ogive.backends.backend import Backend
+
+_OPERATOR = {
+    "tanh": "op.Tanh(x)",
+    "sigmoid": "op.Sigmoid(x)",
+    "softsign": "op.Softsign(x)",
+    "softplus": "op.Softplus(x)",
+    "elu": "op.Elu(x, alpha={alpha})",
+    "celu": "op.Celu(x, alpha={alpha})",
+    "selu": "op.Selu(x)",
+    "gelu": "op.Gelu(x)",
+    "gelu_tanh": "op.Gelu(x, approximate='tanh')",
+    "quick_gelu": "op.Swish(x, alpha=1.702)",
+    "silu": "op.Swish(x)",
+    "mish": "op.Mish(x)",
+    "relu": "op.Relu(x)",
+    "relu6": "op.Clip(x, 0.0, 6.0)",
+    "leaky_relu": "op.LeakyRelu(x, alpha={negative_slope})",
+    "prelu": "op.PRelu(x, weight)",
+    "hardtanh": "op.Clip(x, {min_val}, {max_val})",
+    "hardsigmoid": "op.HardSigmoid(x, alpha=1 / 6)",
+    "hardswish": "op.HardSwish(x)",
+    "softshrink": "op.Shrink(x, lambd={lambd}, bias={lambd})",
+    "hardshrink": "op.Shrink(x, lambd={lambd})",
+    "threshold": "op.ThresholdedRelu(x, alpha={threshold})",
+    "softmax": "op.Softmax(x, axis={axis})",
+    "log_softmax": "op.LogSoftmax(x, axis={axis})",
+    "logsumexp": "op.ReduceLogSumExp(x, [{axis}], keepdims=0)",
+}
+
+_COMPOSED = {
+    "log_sigmoid": "op.Log(op.Sigmoid(x))",
+    "tanhshrink": "op.Sub(x, op.Tanh(x))",
+    "quick_gelu": "op.Mul(x, op.Sigmoid(op.Mul(x, 1.702)))",
+    "silu": "op.Mul(x, op.Sigmoid(x))",
+    "glu": "op.Mul(op.Sigmoid(gate), value)",
+    "reglu": "op.Mul(op.Relu(gate), value)",
+    "geglu": "op.Mul(op.Gelu(gate), value)",
+    "geglu_tanh": "op.Mul(op.Gelu(gate, approximate='tanh'), value)",
+    "swiglu": "op.Mul(op.Mul(gate, op.Sigmoid(gate)), value)",
+    "softmin": "op.Softmax(op.Neg(x), axis={axis})",
+}
+
+BACKEND = Backend(
+    name="onnxruntime",
+    title="ONNX Runtime",
+    install_hint="pip install onnxruntime",
+    imports="import onnxruntime",
+    modes=("graph",),
+    table={"operator": _OPERATOR, "composed": _COMPOSED},
+)
