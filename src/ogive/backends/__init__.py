@@ -2,6 +2,7 @@
 
 from ogive.backends.backend import Backend, Operator
 from ogive.backends.errors import BackendError, ChangedDtype, Unavailable, Unsupported, WorkerFailed
+from ogive.backends.hosted.workload import Workload, sample
 from ogive.backends.hosts import Host, installed, parse_host
 from ogive.backends.tables import BACKENDS
 from ogive.backends.worker import DEVICES, MODES, Worker
@@ -19,6 +20,8 @@ __all__ = [
     "Unsupported",
     "Worker",
     "WorkerFailed",
+    "Workload",
     "installed",
     "parse_host",
+    "sample",
 ]

@@ -40,6 +40,8 @@ class Backend:
     takes_many_axes: bool = False
     #: Entry points that are not the framework's own, and so are used only when named.
     on_request: tuple[str, ...] = ()
+    #: An expression that copies `x`: the speed of memory, which no operator can pass by much.
+    copy: str | None = None
 
     def entries(self, function: str) -> list[str]:
         """The entry points that have `function`, the default first."""

@@ -19,6 +19,7 @@ from ogive.backends.tables import BACKENDS
 
 DEVICES = ("cpu", "gpu", "ascend")
 MODES = ("graph", "eager")
+_LONGEST_TIMEOUT = 10**6
 
 Array = NDArray[Any]
 
@@ -27,7 +28,7 @@ class Worker:
     """Runs one backend's operators. It starts on entry, and again on the first call after a failure.
 
     A backend that has one mode keeps to it, and `info` says so. `timeout` limits each call, in seconds.
-    `pin` holds the worker to its first `threads` processors, where the system allows that.
+    An `exclusive` worker is for timing: it keeps to the first `threads` processors, and off them between calls.
     """
 
     def __init__(
@@ -38,12 +39,16 @@ class Worker:
         verbose: bool = False,
         timeout: float = 120.0,
         threads: int | None = None,
-        pin: bool = False,
+        exclusive: bool = False,
     ) -> None:
         if device not in DEVICES:
             raise ValueError(f"no device {device!r}; choose from {', '.join(DEVICES)}")
         if mode is not None and mode not in MODES:
             raise ValueError(f"no mode {mode!r}; choose from {', '.join(MODES)}")
+        if not 0 < timeout <= _LONGEST_TIMEOUT:
+            raise ValueError(
+                f"the timeout must be above 0 and at most {_LONGEST_TIMEOUT:,} s, not {timeout:g}"
+            )
         self.host = host
         self.backend = BACKENDS[host.name]
         self.timeout = timeout
@@ -57,7 +62,7 @@ class Worker:
             "device": device,
             "mode": mode if mode in self.backend.modes else self.backend.modes[0],
             "threads": threads,
-            "pin": pin,
+            "exclusive": exclusive,
         }
 
     def __enter__(self) -> "Worker":
@@ -110,13 +115,14 @@ class Worker:
         gradients = self._compute("vjp", operator, [cotangent, *arranged])
         return tuple(gradient.reshape(x.shape) for gradient, x in zip(gradients, operands, strict=True))
 
-    def prepare_timing(self, operator: Operator | None, workload: Workload) -> None:
-        """Make the inputs and compile the call that `time` repeats. None stands for a plain copy."""
-        spelling = asdict(operator) if operator else None
-        self._request({"do": "prepare_timing", "operator": spelling, "workload": workload._asdict()})
+    def prepare_timing(self, operators: Sequence[Operator], workload: Workload) -> Operator:
+        """Make the inputs, and return the fastest of those operators that run. `time` then repeats it."""
+        request = {"operators": [asdict(operator) for operator in operators], "workload": workload._asdict()}
+        reply, _ = self._request({"do": "prepare_timing", **request})
+        return operators[int(reply["chosen"])]
 
     def time(self, seconds: float) -> float:
-        """Repeat the prepared call for about so long, wait until its threads rest, and give its time."""
+        """Repeat the prepared call for about so long, and return its median time."""
         reply, _ = self._request({"do": "time", "seconds": seconds})
         return float(reply["seconds"])
 
@@ -129,17 +135,23 @@ class Worker:
         return [array.view(ml_dtypes.bfloat16) if "bfloat16" in dtypes else array for array in results]
 
     def _request(self, header: wire.Header, arrays: Sequence[Array] = ()) -> wire.Message:
-        reply, results = self._running().exchange(header, arrays, self.timeout)
+        reply, results = self._exchange(self._running(), header, arrays)
         if "error" in reply:
             raise (ChangedDtype if reply["error"] == "ChangedDtype" else Unsupported)(reply["reason"])
         return reply, results
+
+    def _exchange(self, process: Process, header: wire.Header, arrays: Sequence[Array] = ()) -> wire.Message:
+        reply = process.exchange(header, arrays, self.timeout)
+        if self._settings["exclusive"]:
+            process.exchange({"do": "pause"}, (), self.timeout)
+        return reply
 
     def _running(self) -> Process:
         if self._process is None or not self._process.alive:
             self.close()
             self._process = Process(self.host.command, self._verbose)
             self._process.boot(self.timeout)
-            reply, _ = self._process.exchange({"do": "start", **self._settings}, (), self.timeout)
+            reply, _ = self._exchange(self._process, {"do": "start", **self._settings})
             if "error" in reply:
                 self.close()
                 raise Unavailable(self._why_unavailable(reply["error"], reply["reason"]))

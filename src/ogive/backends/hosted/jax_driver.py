@@ -18,6 +18,9 @@ class JaxDriver(NumPyDriver):
         jax.config.update("jax_enable_x64", True)
         if self.device == "cpu":
             jax.config.update("jax_platforms", "cpu")  # Or it claims most of a GPU's memory.
+            if "jax_cpu_enable_async_dispatch" in jax.config.values:
+                # Every result is awaited, so handing a call to another thread only adds to the wait.
+                jax.config.update("jax_cpu_enable_async_dispatch", False)
         try:
             self._place = jax.devices(self.device)[0]
         except RuntimeError as error:

@@ -12,6 +12,7 @@ import traceback
 from typing import IO, Any
 
 from . import wire
+from .pause import Pauser
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NPROC")
 
@@ -21,12 +22,15 @@ def serve(scratch: str) -> None:
     inbox: queue.Queue[wire.Message] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, inbox, scratch), daemon=True).start()
     wire.write_all(replies, wire.GREETING)
-    session = None
+    session, pauser = None, Pauser(requests, replies)
     while True:
         request, arrays = inbox.get()
+        do = request.pop("do")
+        if do == "pause":
+            pauser.pause()
+            continue
         # This timer needs no interpreter lock, so it ends even an operator that hangs holding it.
         faulthandler.dump_traceback_later(request.pop("deadline"), exit=True)
-        do = request.pop("do")
         try:
             if do == "start":
                 session = _start(**request)
@@ -63,11 +67,11 @@ def _listen(requests: IO[bytes], inbox: queue.Queue[wire.Message], scratch: str)
         os._exit(0)
 
 
-def _start(pin: bool, **settings: Any) -> Any:
+def _start(exclusive: bool, **settings: Any) -> Any:
     threads = settings["threads"]
     if threads:
         os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
-        if pin and hasattr(os, "sched_setaffinity"):
+        if exclusive and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     from .session import Session
 

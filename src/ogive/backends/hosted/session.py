@@ -15,6 +15,8 @@ from . import timing, wire
 from .driver import Array, Call, Driver, Function, Line, Tensor
 from .workload import Inputs, Workload
 
+_TRIAL_SECONDS = 3e-3
+
 
 class ChangedDtype(Exception):
     """A result is not of its input's dtype."""
@@ -25,7 +27,7 @@ class Session:
         module = importlib.import_module(f".{backend}_driver", __package__)
         self._driver: Driver = module.DRIVER(**settings)
         self._inputs = Inputs()
-        self._timer: timing.Timer | None = None
+        self._timed: Call | None = None
         # A sweep runs one operator many times; a compiled one can hold much memory, and threads.
         self._build = functools.lru_cache(maxsize=8)(self._build_afresh)
 
@@ -45,16 +47,32 @@ class Session:
     def vjp(self, *arrays: Array, operator: wire.Header) -> wire.Message:
         return self._run(_line(operator), "vjp", arrays)
 
-    def prepare_timing(self, operator: wire.Header | None, workload: wire.Header) -> wire.Message:
-        self._timer = None  # Frees the last inputs first.
-        work = Workload(**workload)
-        if operator is None:
-            (x,) = self._inputs.operands(work, ("x",))
-            self._timer = timing.Timer([functools.partial(x.copy, "K")])
-            return {}, []
-        line, driver = _line(operator), self._driver
-        operands = [driver.own_tensor(array) for array in self._inputs.operands(work, line.operands)]
-        calls: list[Call]
+    def prepare_timing(self, operators: list[wire.Header], workload: wire.Header) -> wire.Message:
+        self._timed = None  # Frees the last inputs first.
+        calls: list[tuple[int, Call]] = []
+        refusals = []
+        for position, operator in enumerate(operators):
+            try:
+                calls += [(position, call) for call in self._calls(_line(operator), Workload(**workload))]
+            except Exception as refusal:
+                refusals.append(refusal)
+        if not calls:
+            raise refusals[0]
+        if len(calls) > 1:
+            calls.sort(key=lambda entry: timing.measure(entry[1], _TRIAL_SECONDS))
+        position, self._timed = calls[0]
+        return {"chosen": position}, []
+
+    def time(self, seconds: float) -> wire.Message:
+        if self._timed is None:
+            raise RuntimeError("no call has been prepared for timing")
+        return {"seconds": timing.measure(self._timed, seconds)}, []
+
+    def _calls(self, line: Line, work: Workload) -> list[Call]:
+        """The ways to run `line`, each of which has now run once."""
+        driver = self._driver
+        line, arrays = _joined_beforehand(line, self._inputs.operands(work, line.operands))
+        operands = [driver.own_tensor(array) for array in arrays]
         if work.backward:
             cotangent = driver.own_tensor(self._inputs.cotangent(work))
             calls = driver.backward_calls(line, work.dtype, cotangent, operands)
@@ -62,13 +80,7 @@ class Session:
             calls = driver.forward_calls(line, work.dtype, operands)
         for call in calls:
             self._checked(line, work.dtype, call())
-        self._timer = timing.Timer(calls)
-        return {}, []
-
-    def time(self, seconds: float) -> wire.Message:
-        if self._timer is None:
-            raise RuntimeError("no call has been prepared for timing")
-        return {"seconds": self._timer.measure(seconds)}, []
+        return calls
 
     def _build_afresh(self, line: Line, dtype: str, order: int | str) -> Function:
         if order == "vjp":
@@ -97,6 +109,15 @@ class Session:
 
 def _line(operator: wire.Header) -> Line:
     return Line(operator["expression"], tuple(operator["operands"]))
+
+
+def _joined_beforehand(line: Line, arrays: list[Array]) -> tuple[Line, list[Array]]:
+    """An operator on the two halves of one array is not charged for putting them together."""
+    joining = re.search(r"\w+\.\w*cat\w*\(\((\w+), (\w+)\), -1\)", line.expression)
+    if not joining:
+        return line, arrays
+    halves = [arrays[line.operands.index(name)] for name in joining.groups()]
+    return Line(line.expression.replace(joining.group(), "x"), ("x",)), [np.concatenate(halves, -1)]
 
 
 def _processor() -> str:

@@ -6,8 +6,8 @@ import functools
 import os
 from typing import Sequence
 
-# A user's keras.json may name another framework.
-os.environ["KERAS_BACKEND"] = "tensorflow"
+# Keras would write a keras.json into the user's home, or read one that names another framework.
+os.environ.update(KERAS_HOME=os.getcwd(), KERAS_BACKEND="tensorflow")
 
 import tensorflow as tf
 

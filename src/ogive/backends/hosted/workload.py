@@ -51,6 +51,12 @@ class Inputs:
         return _make(2, tuple(work.result_shape), work.dtype, "contiguous")
 
 
+def sample(work: Workload, names: Sequence[str]) -> list[Any]:
+    """The cotangent and then the operands, as a worker makes them."""
+    inputs = Inputs()
+    return [inputs.cotangent(work), *inputs.operands(work, names)]
+
+
 def _make(
     seed: int,
     shape: tuple[int, ...],

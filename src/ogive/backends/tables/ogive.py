@@ -50,4 +50,5 @@ BACKEND = Backend(
     imports="import ogive",
     table={"function": _FUNCTION},
     takes_many_axes=True,
+    copy="x.copy('K')",
 )

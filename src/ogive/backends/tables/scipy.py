@@ -45,7 +45,7 @@ _PLAIN = {
     "glu": "value / (1 + np.exp(-gate))",
     "reglu": "np.maximum(gate, 0) * value",
     "geglu": "gate * special.ndtr(gate) * value",
-    "geglu_tanh": "0.5 * gate * (1 + np.tanh(0.7978845608028654 * gate * (1 + 0.044715 * gate * gate))) * value",
+    "geglu_tanh": "gate / (1 + np.exp(-1.5957691216057308 * gate * (1 + 0.044715 * gate * gate))) * value",
     "swiglu": "gate / (1 + np.exp(-gate)) * value",
     "softmin": "special.softmax(-x, axis={axis})",
 }

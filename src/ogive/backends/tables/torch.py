@@ -82,5 +82,6 @@ BACKEND = Backend(
     install_hint="pip install torch",
     imports="import torch\nimport torch.nn.functional as F\nfrom torch import nn",
     modes=("eager", "graph"),
+    copy="x.clone()",
     table={"function": _FUNCTION, "nn": _NN, "composed": _COMPOSED},
 )
