@@ -62,3 +62,13 @@ def rounded(values: ArrayLike, dtype: str, name: str) -> Array:
 def number_text(number: Any) -> str:
     """Spell a NumPy or Python number in the fewest digits that tell it from its neighbours."""
     return str(number).removesuffix(".0")
+
+
+def exact_text(number: float, dtype: str) -> str:
+    """Spell an exact value with enough digits to show how `dtype` rounds it."""
+    digits = {"float16": 6, "bfloat16": 6, "float32": 9}.get(dtype)
+    return f"{number:.{digits}g}" if digits else number_text(float(number))
+
+
+def ulp_text(error: float) -> str:
+    return f"{error:.2f}" if error < 1e4 else f"{error:.1e}"
