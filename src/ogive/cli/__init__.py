@@ -59,4 +59,11 @@ def _explain(error: Exception) -> tuple[Status, str]:
         return Status.USAGE, f"{error.filename!r}: {reason}" if error.filename else reason
     if isinstance(error, ValueError):
         return Status.USAGE, str(error)
+    if isinstance(error, MemoryError):
+        return Status.USAGE, "out of memory; try a smaller input"
+
+    from ogive.lab.hosts import BackendError
+
+    if isinstance(error, BackendError):
+        return Status.BACKEND, str(error)
     return Status.BUG, f"a fault in ogive: {error!r}; `python -X dev -m ogive ...` shows where"

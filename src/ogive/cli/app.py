@@ -4,13 +4,22 @@ from typing import Annotated
 
 import typer
 
+from ogive.cli.bench import bench
+from ogive.cli.catalogue import list_functions, show
+from ogive.cli.compare import compare
 from ogive.cli.console import say
+from ogive.cli.plot import plot
 
 app = typer.Typer(
     help="Activation functions, fast and right: plot them, and hold any framework's to the exact equation.",
     context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode="markdown",
 )
+app.command()(compare)
+app.command()(plot)
+app.command("list")(list_functions)
+app.command()(show)
+app.command()(bench)
 
 
 @app.callback(invoke_without_command=True)

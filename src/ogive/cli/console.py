@@ -1,5 +1,6 @@
 """What the commands print, and the statuses with which they exit."""
 
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,11 @@ def complain(reason: object) -> None:
     """Print a reason as one line on standard error."""
     lines = (line.strip() for line in str(reason).splitlines())
     print("ogive:", " ".join(lines), file=sys.stderr, flush=True)
+
+
+def terminal_width() -> int | None:
+    """The columns available, or None when the output goes to a file or a pipe."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 @contextmanager

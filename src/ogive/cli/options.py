@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ogive.lab.choices import choose
 from ogive.lab.formats import FORMATS
+from ogive.names import choose
 
 
 def choice_option(flag: str, choices: Sequence[str], help: str, **settings: Any) -> Any:
@@ -23,7 +23,7 @@ def choice_option(flag: str, choices: Sequence[str], help: str, **settings: Any)
 
 Functions = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FUNCTION]...", help="Names from `ogive list`.", show_default=False),
+    typer.Argument(metavar="FUNCTION", help="Names from `ogive list`.", show_default=False),
 ]
 Backends = Annotated[
     list[str] | None,
@@ -57,7 +57,7 @@ Derivative = Annotated[
 ]
 Format = Annotated[str, choice_option("--format", FORMATS, "How to print the results.")]
 Timeout = Annotated[
-    float | None,
+    float,
     typer.Option("--timeout", metavar="SECONDS", help="How long to wait for one answer from a framework."),
 ]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show the frameworks' own logs.")]

@@ -1,0 +1,36 @@
+"""Which backends a command runs, and what it calls them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ogive.backends import BACKENDS, BackendError, Host, installed, parse_host
+
+__all__ = ["BackendError", "choose_hosts", "no_framework_hint", "titles"]
+
+
+def choose_hosts(backends: Iterable[str] | str | None) -> list[Host]:
+    """Read each `NAME[=COMMAND]`. With none, take ogive and every framework that is installed."""
+    named = [backends] if isinstance(backends, str) else list(backends or ())
+    return list(dict.fromkeys(map(parse_host, named or ["ogive", *installed()])))
+
+
+def titles(hosts: Sequence[Host]) -> dict[Host, str]:
+    """Name each host in a word or two: by its framework, numbered where two have the same one."""
+    total = Counter(host.name for host in hosts)
+    seen: Counter[str] = Counter()
+    names = {}
+    for host in hosts:
+        seen[host.name] += 1
+        names[host] = BACKENDS[host.name].title + f" ({seen[host.name]})" * (total[host.name] > 1)
+    return names
+
+
+def no_framework_hint(hosts: Iterable[Host]) -> str:
+    """Say how to add a framework, if the default hosts turn out to hold none."""
+    if any(host.name != "ogive" for host in hosts):
+        return ""
+    ways = " or ".join(f"`{BACKENDS[name].install_hint}`" for name in ("mindspore", "torch"))
+    return (
+        f"No framework is installed here. Add one with {ways}, "
+        "or use one in another environment with `--backend torch=/path/to/python`."
+    )
