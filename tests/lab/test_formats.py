@@ -28,6 +28,6 @@ def test_csv_keeps_text_as_text_and_numbers_as_numbers():
 
 
 def test_markdown_cells_cannot_break_the_table_and_digits_are_kept():
-    table = grid(["name", "x"], [["a|<b>", "1.00000980"]], markdown=True)
-    assert r"a\|\<b\>" in table
+    table = grid(["name", "x"], [["a|<b> [c](d) _e_f", "1.00000980"]], markdown=True)
+    assert r"a\|\<b\> [c]\(d) \_e_f" in table
     assert "1.00000980" in table

@@ -55,6 +55,8 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
     def report(description: str, done: int, total: int) -> None:
         if done < total:
+            if not bar.live.is_started:
+                bar.reset(task)
             bar.update(task, description=escape(description), completed=done, total=total)
             bar.start()
         elif bar.live.is_started:

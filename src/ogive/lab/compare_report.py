@@ -112,8 +112,7 @@ class _Page:
         derivative = DERIVATIVES[case.order] + f" in {case.record.operands[0]}" * bool(
             case.order and case.others
         )
-        details = ", ".join(filter(None, [derivative, case.settings, rows, case.dtype]))
-        heading = f"{case.record.title} ({details})"
+        heading = ", ".join(filter(None, [case.record.title, derivative, case.settings, rows, case.dtype]))
         equation = f"{case.record.name} = {case.record.equation_text}"
         if self._markdown:
             return [f"## {markdown_text(heading)}", "", *self._paragraph(equation)]

@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 from typing import Any, Final
 
 FORMATS: Final = ("table", "markdown", "csv", "json")
@@ -12,7 +14,8 @@ FORMAT_VERSION: Final = 1
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r")
-_MARKDOWN_ESCAPES: Final = str.maketrans({mark: f"\\{mark}" for mark in "\\`*[]<>|&"})
+# Brackets make a link only before "(", and an underscore inside a word is plain.
+_MARKDOWN_MARKS: Final = re.compile(r"[\\`*<>|&~$]|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
 
 
 def jsonable(value: Any) -> Any:
@@ -32,8 +35,9 @@ def json_lines(results: Iterable[Mapping[str, Any]], **more: Any) -> Iterator[st
     The fields in `more` follow the results and are read only then, so making the results may fill them.
     """
     yield f'{{"format_version": {FORMAT_VERSION}, "results": ['
-    for position, result in enumerate(results):
-        yield f"{', ' if position else '  '}{json.dumps(jsonable(result))}"
+    lines = (f"  {json.dumps(jsonable(result))}" for result in results)
+    for line, following in pairwise(chain(lines, [""])):
+        yield f"{line}," if following else line
     fields = (f", {json.dumps(name)}: {json.dumps(jsonable(value))}" for name, value in more.items())
     yield f"]{''.join(fields)}}}"
 
@@ -55,7 +59,7 @@ def _csv_line(cells: Sequence[Any]) -> str:
 
 def markdown_text(text: str) -> str:
     """Escape `text` so that Markdown shows it as it is."""
-    return text.translate(_MARKDOWN_ESCAPES)
+    return _MARKDOWN_MARKS.sub(r"\\\g<0>", text)
 
 
 def grid(

@@ -71,7 +71,7 @@ def _accuracy(comparison: Comparison, outcome: Outcome, praise: bool) -> str:
     grade = "inaccurate" if math.log2(worst) > precision / 4 else "slightly off"
     expected = exact_text(comparison.exact.flat[position], case.dtype)
     if not praise:
-        return f"The worst error is {ulp_text(worst)} ULP."
+        return f"The worst finite error is {ulp_text(worst)} ULP."
     return (
         f"{grade}: {_call(comparison, outcome, position)} where the equation gives {expected}, "
         f"{ulp_text(worst)} ULP away (ogive's bound is {bound:g})."
