@@ -1,0 +1,73 @@
+"""Errors in units in the last place (ULP)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ogive.dtypes import FORMATS
+from ogive.functions import Activation
+
+Doubles = NDArray[np.float64]
+
+
+def ulp(magnitude: ArrayLike, dtype: str) -> Doubles:
+    """The spacing of a dtype's numbers at this magnitude."""
+    form = FORMATS[dtype]
+    size = np.fmin(np.fmax(np.abs(magnitude), 2.0**form.min_exponent), form.largest)
+    return np.asarray(np.ldexp(1.0, np.frexp(size)[1] - 1 - form.fraction_bits))
+
+
+def ulp_error(
+    output: NDArray[Any], value: Doubles, unit_floor: ArrayLike = 0, residual: ArrayLike = 0
+) -> Doubles:
+    """How far each output is from the exact value, in ULP of max(|value|, unit_floor) in the output's dtype.
+
+    It is 0 where both are NaN or the same infinity, infinite where only one is, and never NaN.
+    """
+    dtype = output.dtype.name
+    form = FORMATS[dtype]
+    with np.errstate(all="ignore"):
+        got = output.astype(np.float64)
+        magnitude = np.abs(value)
+        # An exact value just under a power of two is in the binade below.
+        magnitude = np.where(np.sign(residual) * np.sign(value) < 0, np.nextafter(magnitude, 0), magnitude)
+        unit = ulp(np.fmax(magnitude, unit_floor), dtype)
+        error = np.abs((got - value) / unit - residual * (ulp(value, "float64") / unit))
+        # Close to overflow, infinity counts as the number after the largest.
+        overflowed = np.isinf(got) & (np.sign(got) * value > form.largest / 2)
+        error = np.where(overflowed, np.fmax((form.largest - np.abs(value)) / unit + 1, 0), error)
+        agree = (np.isnan(got) & np.isnan(value)) | (np.isinf(got) & (got == value))
+        return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))
+
+
+class Exact(NamedTuple):
+    """An equation's values, to well beyond float64."""
+
+    # The nearest float64.
+    value: Doubles
+    # What that rounding left, in float64 ULP.
+    residual: Doubles
+    # Where the result cancels by nature, the least magnitude whose ULP is the unit of error.
+    unit_floor: Doubles
+
+    def error(self, output: ArrayLike) -> Doubles:
+        return ulp_error(np.asarray(output), self.value, self.unit_floor, self.residual)
+
+
+def closed_range(record: Activation, parameters: Mapping[str, float], dtype: str) -> tuple[float, float]:
+    """The function's range, its ends rounded outward to the dtype."""
+
+    def rounded_up(end: float) -> float:
+        if math.isinf(end):
+            return end
+        spacing, largest = float(ulp(end, dtype)), FORMATS[dtype].largest
+        end = math.ceil(end / spacing) * spacing
+        return math.inf if end > largest else max(end, -largest)
+
+    low, high = record.range(parameters)
+    return 0.0 - rounded_up(-low), rounded_up(high)

@@ -1,0 +1,116 @@
+"""Functions of a whole row. A masked element reaches these formulas as −inf."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from ogive.functions.record import EVERYWHERE, Activation, positive
+from ogive.graph import Number, Real, equal, fma, where
+from ogive.numerics.basics import times_power_of_two
+from ogive.numerics.exponential import headroom
+from ogive.numerics.reductions import row_max, row_max_with, row_sum
+from ogive.numerics.weights import Temperature, Weights, exponent_to_take_off
+
+activation = partial(Activation, "Rows", kind="row", max_ulp=(4,))
+TEMPERATURE = (positive("temperature", 1),)
+
+
+@activation(
+    "Softmax",
+    "e^(xᵢ/T) / Σ e^(xⱼ/T)",
+    lambda x, total, m, temperature: m.exp(x / temperature) / total,
+    term=lambda x, m, temperature: m.exp(x / temperature),
+    range=(0, 1),
+    parameters=TEMPERATURE,
+    sums_to_one=True,
+)
+def softmax(x: Real, temperature: Number) -> Real:
+    """Turn a row of scores into probabilities that sum to 1: for tasks with one right answer."""
+    weights = Weights(x, row_max(x), Temperature(temperature))
+    return weights.inverse_total().times(weights.stored)
+
+
+@softmax.gradient
+def softmax_gradient(cotangent: Real, x: Real, temperature: Number) -> Real:
+    # pᵢ·(cᵢ − Σ pⱼcⱼ) / T. Measuring c from its entry at the maximum keeps a saturated row's small gradient.
+    kept = _unless_masked(x, cotangent)
+    top, origin = row_max_with(x, kept)
+    cooled = Temperature(temperature)
+    weights = Weights(x, top, cooled)
+    # Scaled down, a large cotangent cannot overflow against the lifted weights.
+    exponent, shrink = exponent_to_take_off(row_max(abs(kept)))
+    offset = fma(kept, shrink, -(origin * shrink))
+    inverse = weights.inverse_total()
+    mean = row_sum(weights.times(offset)) * inverse
+    centred = offset - mean.high if mean.low is None else offset - mean.high - mean.low
+    lifted = weights.stored * centred * ((inverse / cooled.rest).rounded() * 2.0 ** headroom())
+    return times_power_of_two(lifted, exponent - cooled.exponent - headroom())
+
+
+def _unless_masked(x: Real, value: Real) -> Real:
+    return where(equal(x, -math.inf), 0, value)
+
+
+@activation(
+    "Softmin",
+    "e^(−xᵢ/T) / Σ e^(−xⱼ/T)",
+    lambda x, total, m, temperature: m.exp(-x / temperature) / total,
+    term=lambda x, m, temperature: m.exp(-x / temperature),
+    range=(0, 1),
+    parameters=TEMPERATURE,
+    sums_to_one=True,
+    negates=True,
+)
+def softmin(x: Real, temperature: Number) -> Real:
+    """Turn a row of costs or distances into weights that sum to 1 and favour the smallest."""
+    return softmax.formulas[0](-x, temperature)
+
+
+@softmin.gradient
+def softmin_gradient(cotangent: Real, x: Real, temperature: Number) -> Real:
+    return softmax_gradient(-cotangent, -x, temperature)
+
+
+@activation(
+    "LogSoftmax",
+    "log(e^(xᵢ/T) / Σ e^(xⱼ/T))",
+    lambda x, total, m, temperature: x / temperature - m.log(total),
+    term=softmax.term,
+    range=(-math.inf, 0),
+    parameters=TEMPERATURE,
+)
+def log_softmax(x: Real, temperature: Number) -> Real:
+    """The logarithm of softmax's probabilities, right even for the likeliest class: for cross-entropy."""
+    weights = Weights(x, row_max(x), Temperature(temperature))
+    return weights.gap() - weights.log_total().rounded()
+
+
+@log_softmax.gradient
+def log_softmax_gradient(cotangent: Real, x: Real, temperature: Number) -> Real:
+    # (cᵢ − pᵢ·Σ cⱼ) / T
+    kept = _unless_masked(x, cotangent)
+    cooled = Temperature(temperature)
+    weights = Weights(x, row_max(x), cooled)
+    return cooled.divide(kept) - weights.share_of(row_sum(kept), cooled)
+
+
+@activation(
+    "LogSumExp",
+    "log Σ e^(xⱼ)",
+    lambda x, total, m: m.log(total),
+    term=lambda x, m: m.exp(x),
+    range=EVERYWHERE,
+    reduces=True,
+)
+def logsumexp(x: Real) -> Real:
+    """A smooth maximum of a row: the logarithm of softmax's denominator, without overflow."""
+    top = row_max(x)
+    log_total = Weights(x, top, Temperature(1)).log_total()
+    return top + log_total.high if log_total.low is None else top + log_total.high + log_total.low
+
+
+@logsumexp.gradient
+def logsumexp_gradient(cotangent: Real, x: Real) -> Real:
+    top = row_max(x)
+    return Weights(x, top, Temperature(1)).share_of(_unless_masked(top, cotangent), Temperature(1))

@@ -1,0 +1,129 @@
+"""Functions that level off at both ends, and their near relations."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from ogive.functions.record import EVERYWHERE, Activation
+from ogive.graph import Real, equal, fma, where, working
+from ogive.numerics.basics import at_most, clamp, polynomial, times_sign
+from ogive.numerics.coefficients import TANH_SHORTFALL, TANH_SHORTFALL_REACH
+from ogive.numerics.exponential import decay, settled_pair
+from ogive.numerics.hyperbolic import tanh_of_distance
+from ogive.numerics.logarithm import log, log1p
+from ogive.numerics.logistic import logistic, logistic_curvature, logistic_slope
+from ogive.numerics.pairs import exact_product, ordered_sum, pair
+
+activation = partial(Activation, "S-shaped")
+
+
+@activation(
+    "Tanh",
+    "(eˣ − e⁻ˣ) / (eˣ + e⁻ˣ)",
+    lambda x, m: (m.exp(x) - m.exp(-x)) / (m.exp(x) + m.exp(-x)),
+    range=(-1, 1),
+    float32_max_ulp=1,
+)
+def tanh(x: Real) -> Real:
+    """Squash a value into −1 to 1, centred on zero: for recurrent states and bounded outputs."""
+    return times_sign(tanh_of_distance(abs(x)), x)
+
+
+@tanh.derivative
+def tanh_slope(x: Real) -> Real:
+    # 1 − tanh² would cancel to zero from x = 9 on.
+    return logistic_slope(x + x, 4)
+
+
+@tanh.derivative
+def tanh_curvature(x: Real) -> Real:
+    return logistic_curvature(x + x, 8)
+
+
+@activation("Sigmoid", "1 / (1 + e⁻ˣ)", lambda x, m: 1 / (1 + m.exp(-x)), range=(0, 1))
+def sigmoid(x: Real) -> Real:
+    """Turn a score into a probability of its own: for gates, and tasks with several right answers."""
+    return logistic(x)
+
+
+sigmoid.derivative(logistic_slope)
+sigmoid.derivative(logistic_curvature)
+
+
+@activation("Softsign", "x / (1 + |x|)", lambda x, m: x / (1 + abs(x)), range=(-1, 1), max_ulp=(1.5, 4, 8))
+def softsign(x: Real) -> Real:
+    """Squash a value into −1 to 1 with no exponential. It levels off more slowly than tanh."""
+    # The clamp avoids inf / inf.
+    x = clamp(x, -working().largest, working().largest)
+    return x / (1 + abs(x))
+
+
+@softsign.derivative
+def softsign_slope(x: Real) -> Real:
+    # Scaled down, the square stays finite for as long as the result is above zero.
+    scale = 2.0 ** -working().width
+    return scale / fma(abs(x) * scale, abs(x) + 2, scale)
+
+
+@softsign.derivative
+def softsign_curvature(x: Real) -> Real:
+    return where(equal(x, 0), 0, times_sign(softsign_slope(x) / fma(abs(x), -0.5, -0.5), x))
+
+
+@activation(
+    "LogSigmoid", "log(1 / (1 + e⁻ˣ))", lambda x, m: m.log(sigmoid.equation(x, m)), range=(-math.inf, 0)
+)
+def log_sigmoid(x: Real) -> Real:
+    """The logarithm of a sigmoid's probability, right in both tails: for binary cross-entropy."""
+    return at_most(x, 0) - log1p(settled_pair(decay(abs(x))))
+
+
+@log_sigmoid.derivative
+def log_sigmoid_slope(x: Real) -> Real:
+    return logistic(-x)
+
+
+@log_sigmoid.derivative
+def log_sigmoid_curvature(x: Real) -> Real:
+    return logistic_slope(x, -1)
+
+
+@activation("Logit", "log(x / (1 − x))", lambda x, m: m.log(x / (1 - x)), range=EVERYWHERE, domain=(0, 1))
+def logit(x: Real) -> Real:
+    """Turn a probability back into a score: the inverse of sigmoid. NaN outside 0 to 1."""
+    # The odds in two words keep the small result near x = ½.
+    inside = log(pair(x) / ordered_sum(1, -x)).rounded()
+    spread = fma(-x, x, x)
+    return where(spread > 0, inside, where(equal(spread, 0), (x - 0.5) * math.inf, math.nan))
+
+
+@logit.derivative
+def logit_slope(x: Real) -> Real:
+    spread = fma(-x, x, x)
+    return where(spread >= 0, 1 / abs(spread), math.nan)
+
+
+@logit.derivative
+def logit_curvature(x: Real) -> Real:
+    return fma(x, 2, -1) * logit_slope(x) * logit_slope(x)
+
+
+@activation("Tanhshrink", "x − tanh x", lambda x, m: x - tanh.equation(x, m), range=EVERYWHERE)
+def tanhshrink(x: Real) -> Real:
+    """Shrink small values smoothly towards zero, and large ones by 1."""
+    # Near zero the difference cancels, so there it is x³ over a function that starts from 3.
+    square = exact_product(x, x)
+    near = square * x / ((square * polynomial(square.high, TANH_SHORTFALL)) + 3)
+    return where(abs(x) < TANH_SHORTFALL_REACH, near.rounded(), x - tanh.formulas[0](x))
+
+
+@tanhshrink.derivative
+def tanhshrink_slope(x: Real) -> Real:
+    value = tanh_of_distance(abs(x))
+    return value * value
+
+
+@tanhshrink.derivative
+def tanhshrink_curvature(x: Real) -> Real:
+    return logistic_curvature(x + x, -8)

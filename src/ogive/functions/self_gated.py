@@ -1,0 +1,230 @@
+"""Functions of the form x·g(x), where the gate g rises from 0 to 1."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import partial
+
+from ogive.functions.record import Activation
+from ogive.graph import Number, Real, fma, where
+from ogive.numerics.basics import at_least, at_most, clamp
+from ogive.numerics.coefficients import INVERSE_ROOT_TWO_PI, LN2
+from ogive.numerics.exponential import (
+    Exponential,
+    decay,
+    exp,
+    exp2_of_product,
+    extinction,
+    headroom,
+    minus_one,
+    saturation,
+    settle,
+    settled_pair,
+)
+from ogive.numerics.logistic import one_plus, square_of_one_plus
+from ogive.numerics.normal import bell, distance_within_tail, hazard
+from ogive.numerics.pairs import Pair, choose, constant, exact_product, exact_sum, pair, product_plus
+
+activation = partial(Activation, "Self-gated")
+
+
+def _slope_by_symmetry(x: Real, on_the_left: Real) -> Real:
+    """Where g(x) + g(−x) = 1, the slopes at x and −x also sum to 1."""
+    return where(x > 0, 1 - on_the_left, on_the_left)
+
+
+@activation(
+    "GELU",
+    "x Φ(x)",
+    lambda x, m: x * m.erfc(-x / m.sqrt(2)) / 2,
+    range=(-0.16997120747990368, math.inf),
+)
+def gelu(x: Real) -> Real:
+    """The smooth ReLU of BERT and most vision transformers: x weighted by its normal probability."""
+    # 1 + erf would cancel on the left. Both sides come from the left tail instead.
+    distance = distance_within_tail(x)
+    weight, ratio = bell(distance), pair(distance) / hazard(distance)
+    if ratio.low is None:
+        tail = weight.mantissa_times(ratio.high)
+    else:
+        tail = ratio.high + fma(ratio.high, weight.excess, weight.mantissa_times(ratio.low))
+    return fma(tail * weight.scale, -(2.0 ** -(headroom() + 1)), at_least(x, 0))
+
+
+@gelu.derivative
+def gelu_slope(x: Real) -> Real:
+    distance = distance_within_tail(x)
+    weight, mills = bell(distance), pair(0.5) / hazard(distance)
+    density = constant(INVERSE_ROOT_TWO_PI)
+    factor = fma(-distance, density.high, mills.high)
+    if mills.low is not None and density.low is not None:
+        factor = factor + fma(-distance, density.low, mills.low)
+    return _slope_by_symmetry(x, settle(weight.mantissa_times(factor) * weight.scale))
+
+
+@gelu.derivative
+def gelu_curvature(x: Real) -> Real:
+    distance = distance_within_tail(x)
+    factor = constant(INVERSE_ROOT_TWO_PI).times(fma(-distance, distance, 2))
+    return settle(bell(distance).mantissa_times(factor) * bell(distance).scale)
+
+
+class _LogisticGate:
+    """x·σ(t) with t = x·(linear + cubic·x²), and its derivatives."""
+
+    def __init__(self, linear: Fraction, cubic: Fraction = Fraction(0)) -> None:
+        self.linear, self.cubic = linear, cubic
+
+    def _solve(self, t: float) -> float:
+        """The x at which the gate's argument is t."""
+        x = t / self.linear
+        for _ in range(40):
+            x -= (x * (self.linear + self.cubic * x * x) - t) / (self.linear + 3 * self.cubic * x * x)
+        return x
+
+    def _quadratic(self, x: Real, constant_term: Fraction, square_term: Fraction) -> Pair:
+        if not square_term:
+            return constant(constant_term)
+        square, factor = exact_product(x, x), constant(square_term)
+        if square.low is None or factor.low is None:
+            return Pair(fma(square.high, factor.high, float(constant_term)))
+        # A high word with few bits lets product_plus recover the whole rounding error.
+        short = round(constant_term * 2**18) / 2**18
+        total = product_plus(square.high, factor.high, short)
+        small = fma(square.low, factor.high, fma(square.high, factor.low, float(constant_term - Fraction(short))))
+        return total.plus_low(small)
+
+    def _exp_of_minus_t(self, x: Real, lift: int) -> Exponential:
+        if self.linear == 1:
+            return exp(-x, lift)
+        return exp2_of_product(x, self._quadratic(x, -self.linear / LN2, -self.cubic / LN2), lift)
+
+    def value(self, x: Real) -> Real:
+        near = at_least(x, -self._solve(extinction()))
+        gated = settle(near / one_plus(self._exp_of_minus_t(near, -headroom())))
+        return where(x > self._solve(saturation()), x, gated)
+
+    def slope(self, x: Real) -> Real:
+        # On the left it is E·(1 + E − |x|·t′) / (1 + E)² with E = e^(−|t|).
+        distance = at_most(abs(x), self._solve(extinction()))
+        tail = self._exp_of_minus_t(distance, headroom())
+        small = settle(tail.lifted())
+        rate = self._quadratic(distance, self.linear, 3 * self.cubic)
+        factor = fma(-distance, rate.high, 1) + (small if self.linear == 1 else _less(small, distance, rate))
+        return _slope_by_symmetry(x, settle(tail.mantissa_times(factor) * tail.scale / square_of_one_plus(small)))
+
+    def curvature(self, x: Real) -> Real:
+        # σ′(t)·(2t′ + x·t″ − x·t′²·tanh(t/2)), which is even.
+        distance = at_most(abs(x), self._solve(extinction()))
+        tail = self._exp_of_minus_t(distance, headroom())
+        base = settled_pair(tail) + 1
+        rate = self._quadratic(distance, self.linear, 3 * self.cubic)
+        rising = self._quadratic(distance, 2 * self.linear, 12 * self.cubic) * base
+        falling = rate * rate * distance * minus_one(settle(tail.scale), tail)
+        return settle(((rising + falling) * tail.mantissa() / (base * base * base)).rounded() * tail.scale)
+
+
+def _less(value: Real, x: Real, factor: Pair) -> Real:
+    return value if factor.low is None else fma(-x, factor.low, value)
+
+
+CUBIC = Fraction("0.044715")
+# tanh u = 2σ(2u) − 1, and √(2/π) is twice 1/√(2π).
+_TANH_GATE = _LogisticGate(4 * INVERSE_ROOT_TWO_PI, 4 * INVERSE_ROOT_TWO_PI * CUBIC)
+
+
+@activation(
+    "GELU (tanh)",
+    "x (1 + tanh(√(2/π) (x + 0.044715 x³))) / 2",
+    lambda x, m: x * (1 + m.tanh(m.sqrt(2 / m.pi()) * (x + m.exactly(CUBIC) * x * x * x))) / 2,
+    range=(-0.17004075057125406, math.inf),
+)
+def gelu_tanh(x: Real) -> Real:
+    """The tanh form of GELU that GPT-2 and Gemma were trained with. It differs from gelu by up to 5e-4."""
+    return _TANH_GATE.value(x)
+
+
+gelu_tanh.derivative(_TANH_GATE.slope)
+gelu_tanh.derivative(_TANH_GATE.curvature)
+_QUICK_GATE = _LogisticGate(Fraction("1.702"))
+
+
+@activation(
+    "QuickGELU",
+    "x σ(1.702 x)",
+    lambda x, m: x / (1 + m.exp(-m.exactly(_QUICK_GATE.linear) * x)),
+    range=(-0.16361018963635359, math.inf),
+)
+def quick_gelu(x: Real) -> Real:
+    """The sigmoid form of GELU that CLIP was trained with."""
+    return _QUICK_GATE.value(x)
+
+
+quick_gelu.derivative(_QUICK_GATE.slope)
+quick_gelu.derivative(_QUICK_GATE.curvature)
+_PLAIN_GATE = _LogisticGate(Fraction(1))
+
+
+@activation("SiLU", "x σ(x)", lambda x, m: x / (1 + m.exp(-x)), range=(-0.27846454276107384, math.inf))
+def silu(x: Real) -> Real:
+    """Also called swish: the smooth ReLU of EfficientNet, and the gate of Llama's feed-forward layers."""
+    return _PLAIN_GATE.value(x)
+
+
+silu.derivative(_PLAIN_GATE.slope)
+silu.derivative(_PLAIN_GATE.curvature)
+
+
+@activation(
+    "Mish",
+    "x tanh(softplus x)",
+    lambda x, m: x * m.tanh(m.log(1 + m.exp(x))),
+    range=(-0.30884341301725043, math.inf),
+)
+def mish(x: Real) -> Real:
+    """A smooth ReLU close to silu, used by YOLOv4."""
+    # With F = e⁻ˣ the gate is 1 / (1 + F − F / (1 + 2F)).
+    near = at_least(x, -extinction())
+    power = exp(-near, -headroom())
+    lowered = power.lifted()
+    correction = lowered / fma(lowered, -2, -(2.0 ** -headroom()))
+    return where(x > saturation(), x, settle(near / one_plus(power, settle(correction))))
+
+
+def _horner(x: Pair, coefficients: Sequence[Pair | Number]) -> Pair:
+    total = pair(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+@mish.derivative
+def mish_slope(x: Real) -> Real:
+    # With E = eˣ: E·((4 + 4E)(1 + x) + E(2 + 4E + E²)) / (2 + 2E + E²)².
+    x = clamp(x, -extinction(), saturation() * 0.7)
+    power = exp(x, headroom() // 2)
+    growth = power.mantissa().scaled(power.scale * 2.0 ** -(headroom() // 2))
+    base = growth + 1
+    numerator = base * exact_sum(x, 1).scaled(4) + growth * _horner(growth, (2, 4, 1))
+    denominator = base * base + 1
+    slope = (numerator * power.mantissa() / (denominator * denominator)).rounded()
+    return slope * power.scale * 2.0 ** -(headroom() // 2)
+
+
+@mish.derivative
+def mish_curvature(x: Real) -> Real:
+    # With E = eˣ: 4E·(4 + 8E + 6E² + 2E³ + x(2 + 2E − 3E² − 2E³)) / (2 + 2E + E²)³.
+    # On the right the same is written in 1/E, which reverses each polynomial.
+    x = clamp(x, -extinction(), extinction())
+    tail, on_the_right = decay(abs(x)), x > 0
+    small = settled_pair(tail)
+
+    def either_way(*coefficients: float) -> Pair:
+        return _horner(small, [where(on_the_right, *c) for c in zip(coefficients[::-1], coefficients, strict=True)])
+
+    base = either_way(2, 2, 1)
+    bend = (either_way(4, 8, 6, 2) + either_way(2, 2, -3, -2) * x) * tail.mantissa() / (base * base * base)
+    lifted = (bend * choose(on_the_right, tail.mantissa(), 1)).rounded() * tail.scale
+    return settle(lifted * where(on_the_right, settle(tail.scale * 4), 4))

@@ -1,0 +1,1 @@
+"""The mathematics that formulas share, written on the graph's primitives."""

@@ -1,0 +1,41 @@
+"""Logarithms, from log(1 + f) = 2 atanh(s) with s = f / (2 + f)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from ogive.graph import Real, fma, working
+from ogive.numerics.basics import at_most, polynomial, power_of_two, split_exponent
+from ogive.numerics.coefficients import LN2, LOG, LOG1P
+from ogive.numerics.pairs import Pair, constant, ordered_sum, product_plus
+
+
+def _shortfall(f: Real, fits: Mapping[str, Sequence[float]]) -> tuple[Real, Real]:
+    """(s, w) with log(1 + f) = f − s·w. The product is small, and so are its rounding errors."""
+    s = f / (2 + f)
+    square = s * s
+    return s, fma(-square, polynomial(square, fits), f)
+
+
+def log1p(f: Pair) -> Real:
+    """For f from 0 to 1."""
+    s, w = _shortfall(f.high, LOG1P)
+    return fma(-s, w, f.high) if f.low is None else f.high + fma(-s, w, f.low)
+
+
+def log1p_ratio(f: Real) -> Pair:
+    """log(1 + f) / f for f from 0 to 1."""
+    _, w = _shortfall(f, LOG1P)
+    return Pair(1).plus_smaller(Pair(-w) / ordered_sum(2, f))
+
+
+def log(x: Pair) -> Pair:
+    """For a finite x above zero. Near 1 the low word keeps its own relative accuracy."""
+    mantissa, exponent = split_exponent(x.high, lowest=math.sqrt(0.5))
+    f = Pair(mantissa - 1)
+    if x.low is not None:
+        f = f.plus_smaller(x.low * power_of_two(at_most(-exponent, working().max_exponent)))
+    s, w = _shortfall(f.high, LOG)
+    near_one = product_plus(-s, w, f.high).plus_low(None if f.low is None else fma(-f.low, f.high, f.low))
+    return (constant(LN2) * exponent).plus_smaller(near_one)
