@@ -1,6 +1,5 @@
 """Which Python hosts which framework: the meaning of `NAME[=COMMAND]`."""
 
-import difflib
 import importlib.util
 import os
 import shlex
@@ -8,6 +7,7 @@ import sys
 from dataclasses import dataclass
 
 from ogive.backends.tables import BACKENDS
+from ogive.names import choose
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,7 @@ def installed() -> list[str]:
 def parse_host(text: str) -> Host:
     """Read `NAME` (hosted by this Python) or `NAME=COMMAND`."""
     given, has_command, command = (part.strip() for part in text.partition("="))
-    name = given.lower()
-    if name not in BACKENDS:
-        nearest = difflib.get_close_matches(name, BACKENDS, n=1)
-        advice = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(BACKENDS)}"
-        raise ValueError(f"no backend {given!r}; {advice}")
+    name = choose("backend", given, BACKENDS)
     if not has_command:
         return Host(name, (sys.executable,), name)
     try:

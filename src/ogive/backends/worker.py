@@ -16,6 +16,7 @@ from ogive.backends.hosted.workload import Workload
 from ogive.backends.hosts import Host
 from ogive.backends.process import Process
 from ogive.backends.tables import BACKENDS
+from ogive.names import choose
 
 DEVICES = ("cpu", "gpu", "ascend")
 MODES = ("graph", "eager")
@@ -28,7 +29,7 @@ class Worker:
     """Runs one backend's operators. It starts on entry, and again on the first call after a failure.
 
     A backend that has one mode keeps to it, and `info` says so. `timeout` limits each call, in seconds.
-    An `exclusive` worker is for timing: it keeps to the first `threads` processors, and off them between calls.
+    An `exclusive` worker is for timing: it keeps to `threads` processors, and off them between calls.
     """
 
     def __init__(
@@ -41,10 +42,7 @@ class Worker:
         threads: int | None = None,
         exclusive: bool = False,
     ) -> None:
-        if device not in DEVICES:
-            raise ValueError(f"no device {device!r}; choose from {', '.join(DEVICES)}")
-        if mode is not None and mode not in MODES:
-            raise ValueError(f"no mode {mode!r}; choose from {', '.join(MODES)}")
+        device, mode = choose("device", device, DEVICES), mode and choose("mode", mode, MODES)
         if not 0 < timeout <= _LONGEST_TIMEOUT:
             raise ValueError(
                 f"the timeout must be above 0 and at most {_LONGEST_TIMEOUT:,} s, not {timeout:g}"

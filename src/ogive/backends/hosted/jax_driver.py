@@ -15,12 +15,13 @@ class JaxDriver(NumPyDriver):
     version = jax.__version__
 
     def start(self) -> None:
-        jax.config.update("jax_enable_x64", True)
+        configure: Function = jax.config.update
+        configure("jax_enable_x64", True)
         if self.device == "cpu":
-            jax.config.update("jax_platforms", "cpu")  # Or it claims most of a GPU's memory.
+            configure("jax_platforms", "cpu")  # Or it claims most of a GPU's memory.
             if "jax_cpu_enable_async_dispatch" in jax.config.values:
                 # Every result is awaited, so handing a call to another thread only adds to the wait.
-                jax.config.update("jax_cpu_enable_async_dispatch", False)
+                configure("jax_cpu_enable_async_dispatch", False)
         try:
             self._place = jax.devices(self.device)[0]
         except RuntimeError as error:
@@ -58,7 +59,9 @@ class JaxDriver(NumPyDriver):
         function = super().function(line, dtype)
         pullback = self._in_mode(lambda *operands: jax.vjp(function, *operands)[1])(*operands)
         saved, structure = jax.tree_util.tree_flatten(pullback)
-        step = self._in_mode(lambda cotangent, *saved: structure.unflatten(saved)(cotangent))
+        step = self._in_mode(
+            lambda cotangent, *saved: jax.tree_util.tree_unflatten(structure, saved)(cotangent)
+        )
         calls = [_finished(step, cotangent, *saved)]
         if len(saved) > len(operands):
             # Reading all that the forward pass saved can cost more than working it out again.

@@ -67,6 +67,7 @@ _KERAS_LAYERS = {
 }
 
 _COMPOSED = {
+    "prelu": "tf.where(x > 0, x, weight * x)",
     "glu": "tf.nn.sigmoid(gate) * value",
     "reglu": "tf.nn.relu(gate) * value",
     "geglu": "tf.nn.gelu(gate) * value",

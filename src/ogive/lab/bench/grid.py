@@ -1,0 +1,148 @@
+"""The cells of a benchmark, checked before any work starts."""
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from ogive.backends import Workload
+from ogive.functions import CATALOGUE, Activation
+from ogive.lab.cases import dtype_name, find_records
+from ogive.lab.compare import DEFAULT_FUNCTIONS
+from ogive.names import choose
+
+PASSES: Final = ("forward", "backward")
+LAYOUTS: Final = ("contiguous", "strided", "transposed")
+INPUTS: Final = ("normal", "tails", "masked")
+DEFAULT_SIZES: Final = ("5", "4k", "64k", "1M", "16M")
+MAX_ELEMENTS: Final = 2**29
+_MAX_AXES: Final = 8
+_ROW_LENGTH: Final = 1024
+_UNITS: Final = {"": 1, "k": 2**10, "m": 2**20}
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Cell:
+    record: Activation
+    dtype: str
+    pass_: str
+    shape: Shape
+    axis: int
+    layout: str
+    inputs: str
+
+    def __str__(self) -> str:
+        unusual = [word for word in (self.layout, self.inputs) if word not in (LAYOUTS[0], INPUTS[0])]
+        return " ".join([self.record.name, self.dtype, self.pass_, self.shape_text, *unusual])
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def shape_text(self) -> str:
+        return "x".join(map(_count_text, self.shape)) + f" axis {self.axis}" * (self.axis != -1)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return self.record.bind({}, self.dtype)
+
+    @property
+    def workload(self) -> Workload:
+        record = self.record
+        reduced = tuple(n for axis, n in enumerate(self.shape) if axis != self.axis % len(self.shape))
+        masked_as = math.inf if record.negates else -math.inf
+        return Workload(
+            self.shape,
+            self.dtype,
+            backward=self.pass_ == "backward",
+            result_shape=reduced if record.reduces else None,
+            layout=self.layout,
+            domain=record.domain,
+            tails=self.inputs == "tails",
+            masked_as=masked_as if self.inputs == "masked" else None,
+            axis=self.axis,
+        )
+
+
+def make_grid(
+    functions: Sequence[str] = (),
+    *,
+    everything: bool = False,
+    dtypes: Sequence[str] = (),
+    passes: Sequence[str] = (),
+    sizes: Sequence[str] = (),
+    shapes: Sequence[str] = (),
+    axis: int = -1,
+    layouts: Sequence[str] = (),
+    inputs: Sequence[str] = (),
+) -> list[Cell]:
+    """Every combination, with cells that share their inputs next to each other and small ones first."""
+    if everything and functions:
+        raise ValueError("--all already takes every function; give it or their names, not both")
+    records = find_records(CATALOGUE if everything else functions or DEFAULT_FUNCTIONS)
+    extents: list[int | Shape] = [*map(_parse_shape, shapes)]
+    extents += [_parse_size(size) for size in sizes or (() if shapes else DEFAULT_SIZES)]
+    combinations = itertools.product(
+        [dtype_name(dtype) for dtype in dtypes or ["float32"]],
+        [choose("layout", layout, LAYOUTS) for layout in layouts or LAYOUTS[:1]],
+        [choose("inputs", kind, INPUTS) for kind in inputs or INPUTS[:1]],
+        sorted(extents, key=lambda extent: extent if isinstance(extent, int) else math.prod(extent)),
+        records,
+        [choose("pass", pass_, PASSES) for pass_ in passes or PASSES[:1]],
+    )
+    cells = []
+    for dtype, layout, kind, extent, record, pass_ in combinations:
+        is_row = record.kind == "row"
+        in_rows = is_row or layout == "transposed" or "weight" in record.operands
+        shape = _shape(extent, in_rows)
+        if "weight" in record.operands:  # The one form of prelu on which all frameworks agree.
+            shape = (math.prod(shape[:-1]), shape[-1])
+        if is_row and not -len(shape) <= axis < len(shape):
+            raise ValueError(f"no axis {axis} in shape {shape}; choose {-len(shape)} to {len(shape) - 1}")
+        if is_row or kind != "masked":
+            cells.append(Cell(record, dtype, pass_, shape, axis if is_row else -1, layout, kind))
+    if not cells:
+        raise ValueError("masked inputs are for row functions; name one, such as softmax")
+    return list(dict.fromkeys(cells))
+
+
+def _shape(extent: int | Shape, in_rows: bool) -> Shape:
+    if not isinstance(extent, int):
+        return extent
+    rows = max(1, extent // _ROW_LENGTH)
+    return (rows, extent // rows) if in_rows else (extent,)
+
+
+def _parse_size(text: str) -> int:
+    (size,) = _parse_counts([text], f"--size {text!r}", "5, 1000, 64k or 16M")
+    return size
+
+
+def _parse_shape(text: str) -> Shape:
+    words = re.split("[x×,]", text.lower())
+    if len(words) > _MAX_AXES:
+        raise ValueError(f"--shape {text!r} has {len(words)} axes, and the limit is {_MAX_AXES}")
+    return _parse_counts(words, f"--shape {text!r}", "100000x10 or 8x32k")
+
+
+def _parse_counts(words: Sequence[str], given: str, examples: str) -> Shape:
+    counts = []
+    for word in words:
+        count = re.fullmatch(r"([1-9][0-9]{0,20})([km]?)", word.strip().lower())
+        if not count:
+            raise ValueError(f"{given} is not in whole numbers from 1 up; write it like {examples}")
+        counts.append(int(count[1]) * _UNITS[count[2]])
+    if math.prod(counts) > MAX_ELEMENTS:
+        raise ValueError(f"{given} is too large; the limit is {_count_text(MAX_ELEMENTS)} elements")
+    return tuple(counts)
+
+
+def _count_text(count: int) -> str:
+    if count % 2**20 == 0:
+        return f"{count >> 20}M"
+    return f"{count >> 10}k" if count % 2**10 == 0 else str(count)

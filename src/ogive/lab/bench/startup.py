@@ -1,0 +1,30 @@
+"""The time from starting Python to a first result, beside that of importing NumPy."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Final
+
+from ogive.backends import BackendError
+
+_PROGRAMS: Final = {
+    "numpy_seconds": "import numpy",
+    "ogive_seconds": "import numpy, ogive; ogive.tanh(numpy.ones(5, 'float32'))",
+}
+_ROUNDS: Final = 3
+
+
+def time_startup() -> dict[str, float]:
+    """The best of a few interleaved runs of each program."""
+    with tempfile.TemporaryDirectory() as empty:  # Where no user's file can shadow a module.
+        rounds = [{name: _time(code, empty) for name, code in _PROGRAMS.items()} for _ in range(_ROUNDS)]
+    return {name: min(times[name] for times in rounds) for name in _PROGRAMS}
+
+
+def _time(code: str, directory: str) -> float:
+    start = time.perf_counter()
+    run = subprocess.run([sys.executable, "-c", code], cwd=directory, capture_output=True, check=False)
+    if run.returncode:
+        raise BackendError(f"a fresh Python failed on `{code}` with exit status {run.returncode}")
+    return time.perf_counter() - start
