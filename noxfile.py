@@ -5,6 +5,7 @@ Arguments after `--` go to pytest.
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,8 @@ nox.options.error_on_missing_interpreters = True
 nox.options.download_python = "never"
 
 FRAMEWORK_PYTHONS = ("3.11", "3.12")
+# The smaller build without CUDA exists only for x86-64.
+TENSORFLOW = "tensorflow-cpu" if platform.machine().lower() in ("x86_64", "amd64") else "tensorflow"
 FRAMEWORKS = ("torch==2.13.0", "numpy>=2", "-e", ".[test,jax,onnxruntime,scipy]")
 # The tests that need no framework and nothing from the system.
 PLAIN = "not (exhaustive or frameworks or mindspore or system)"
@@ -66,8 +69,8 @@ if not find_python(*FRAMEWORK_PYTHONS):
 
 @nox.session(python=framework_python())
 def frameworks(session: nox.Session) -> None:
-    """Test with NumPy 2, PyTorch, JAX, ONNX Runtime and SciPy."""
-    session.install(*FRAMEWORKS)
+    """Test with NumPy 2, PyTorch, JAX, ONNX Runtime, SciPy and TensorFlow."""
+    session.install(TENSORFLOW, *FRAMEWORKS)
     run_tests(session, "not (exhaustive or mindspore or system)")
 
 
