@@ -240,6 +240,11 @@ def test_an_exclusive_worker_is_stopped_between_calls_and_keeps_to_its_threads(p
     assert ends(pid)
 
 
+def test_no_request_is_lost_to_a_pause(plant):
+    with Worker(parse_host("ogive"), exclusive=True, timeout=30) as worker:
+        assert len({pid_of(worker, plant) for _ in range(1000)}) == 1
+
+
 def test_timing_takes_the_fastest_operator_that_runs(workers):
     expressions = ("1 / 0", "(__import__('time').sleep(0.2), x)[1]", "x.astype('float16')", "-x")
     operators = [Operator("planted", expression, ("x",)) for expression in expressions]

@@ -30,7 +30,7 @@ class Backend:
     name: str
     title: str
     install_hint: str
-    #: The statements after which every line of the table is a valid expression.
+    #: The statements that bind the names in the table. ONNX Runtime's `op` alone comes from its driver.
     imports: str
     #: Entry point, then function, to an expression in its operands, with `{parameter}` and `{axis}` places.
     table: Mapping[str, Mapping[str, str]]

@@ -52,7 +52,7 @@ def bench(
         int | None,
         typer.Option(metavar="N", help="For every contender.", show_default="as many as ogive uses"),
     ] = None,
-    budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time to spend timing a cell.")] = 0.2,
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="The time to spend timing a cell.")] = 0.15,
     startup: Annotated[bool, typer.Option(help="Also time Python's start to a first result.")] = True,
     output_format: options.Format = "table",
     timeout: options.Timeout = 120,

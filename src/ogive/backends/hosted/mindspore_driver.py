@@ -82,6 +82,9 @@ class MindSporeDriver(Driver):
             return ms.Tensor((array.astype(np.uint32) << 16).view(np.float32), ms.bfloat16)
         return ms.Tensor.from_numpy(array if array.flags.c_contiguous else array.copy())
 
+    def own_tensor(self, array: Array) -> Tensor:
+        return self.tensor(array) if array.dtype == np.uint16 else ms.Tensor(np.ascontiguousarray(array))
+
     def array(self, tensor: Tensor) -> Array:
         if tensor.dtype == getattr(ms, "bfloat16", None):
             return (tensor.float().asnumpy().view(np.uint32) >> 16).astype(np.uint16)

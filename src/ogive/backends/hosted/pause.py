@@ -27,7 +27,11 @@ class Pauser:
         self._watcher: subprocess.Popen[bytes] | None = None
 
     def pause(self) -> None:
-        """Go quiet until the next request, and only then answer this one."""
+        """Answer this request once quiet, and return when the next is in the pipe.
+
+        Only the pipe's reader may call this. A signal takes time to arrive, and a read in that time
+        would take the request for which the watcher waits.
+        """
         # A container's first process cannot be stopped from inside it.
         if not hasattr(signal, "SIGSTOP") or os.getpid() == 1:
             wait_for_threads_to_rest()
@@ -35,9 +39,14 @@ class Pauser:
             return
         if self._watcher is None:
             command = [sys.executable, "-m", __name__, *map(str, (os.getpid(), *self._pipes))]
-            self._watcher = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, pass_fds=self._pipes)
+            pipe = subprocess.PIPE
+            self._watcher = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, bufsize=0, pass_fds=self._pipes
+            )
         assert self._watcher.stdin
+        assert self._watcher.stdout
         self._watcher.stdin.write(b".")
+        wire.await_greeting(self._watcher.stdout)
 
 
 def wait_for_threads_to_rest() -> None:
@@ -60,6 +69,7 @@ def _watch(worker: int, requests: int, replies: int) -> None:
             select.select([requests, 0], [], [])
         finally:
             os.kill(worker, signal.SIGCONT)
+        os.write(1, wire.GREETING)
 
 
 if __name__ == "__main__":

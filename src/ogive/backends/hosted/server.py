@@ -20,15 +20,12 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", 
 def serve(scratch: str) -> None:
     requests, replies = _take_channel()
     inbox: queue.Queue[wire.Message] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests, inbox, scratch), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, replies, inbox, scratch), daemon=True).start()
     wire.write_all(replies, wire.GREETING)
-    session, pauser = None, Pauser(requests, replies)
+    session = None
     while True:
         request, arrays = inbox.get()
         do = request.pop("do")
-        if do == "pause":
-            pauser.pause()
-            continue
         # This timer needs no interpreter lock, so it ends even an operator that hangs holding it.
         faulthandler.dump_traceback_later(request.pop("deadline"), exit=True)
         try:
@@ -53,11 +50,17 @@ def _take_channel() -> tuple[IO[bytes], IO[bytes]]:
     return channel
 
 
-def _listen(requests: IO[bytes], inbox: queue.Queue[wire.Message], scratch: str) -> None:
+def _listen(requests: IO[bytes], replies: IO[bytes], inbox: queue.Queue[wire.Message], scratch: str) -> None:
     """Read on while an operator runs, so as to see the pipe close: the parent is done, or dead."""
+    pauser = Pauser(requests, replies)
     try:
         while True:
-            inbox.put(wire.receive(requests))
+            message = wire.receive(requests)
+            if message[0]["do"] == "pause":
+                pauser.pause()
+            else:
+                inbox.put(message)
+            del message
     except EOFError:
         pass
     except Exception:

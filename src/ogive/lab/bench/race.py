@@ -60,7 +60,7 @@ class Race:
         self,
         contenders: Sequence[Contender],
         threads: int | None = None,
-        budget: float = 0.2,
+        budget: float = 0.15,
         timeout: float = 120.0,
         verbose: bool = False,
     ) -> None:
