@@ -9,7 +9,6 @@ import sys
 import tempfile
 import time
 import venv
-from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +23,11 @@ from ogive.backends import (
     Worker,
     WorkerFailed,
     Workload,
+    hosted,
     parse_host,
 )
 
+HOSTED = sorted(Path(hosted.__file__).parent.glob("*.py"))
 X = np.array([1, 2, 3], "float64")
 PID = "x * 0 + __import__('os').getpid()"
 # A call into C that holds the interpreter lock, as a framework's deadlock does.
@@ -71,9 +72,8 @@ def scratch(tmp_path, monkeypatch):
 
 
 def test_the_hosted_source_is_python_3_7():
-    files = [file for file in resources.files("ogive.backends.hosted").iterdir() if file.name.endswith(".py")]
-    assert files
-    for file in files:
+    assert HOSTED
+    for file in HOSTED:
         ast.parse(file.read_text(encoding="utf-8"), file.name, feature_version=(3, 7))
 
 
@@ -106,6 +106,9 @@ def test_python_3_7(tmp_path):
     pythons = [*Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob("versions/3.7*/bin/python")]
     python = pythons[0] if pythons else shutil.which("python3.7")
     assert python, "this test needs Python 3.7, on PATH or in pyenv"
+    # A newer parser lets some later syntax through, even when asked for 3.7's.
+    compile_each = "import sys; [compile(open(name, 'rb').read(), name, 'exec') for name in sys.argv[1:]]"
+    subprocess.run([python, "-c", compile_each, *HOSTED], check=True)
     subprocess.run([python, "-m", "venv", tmp_path], check=True)
     subprocess.run([tmp_path / "bin" / "pip", "install", "-q", "scipy"], check=True)
     host = hosted_by(*LIKE_SSH, tmp_path / "bin" / "python", name="scipy")

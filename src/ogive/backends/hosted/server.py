@@ -31,7 +31,7 @@ def serve(scratch: str) -> None:
         try:
             if do == "start":
                 session = _start(**request)
-                reply: wire.Message = session.info(), []
+                reply: wire.Message = (session.info(), [])
             else:
                 reply = getattr(session, do)(*arrays, **request)
         except Exception as error:
