@@ -57,14 +57,21 @@ def fit(problem: Problem, dtype: str, above: int, below: int = 0) -> tuple[list[
     emphasis, denominators, wanted = [1.0] * POINTS, [arb(1)] * POINTS, list(targets)
 
     def part(x: arb, under: bool) -> arb:
-        return sum((value * x**degree for (degree, side), value in values.items() if side == under), arb(under))
+        return sum(
+            (value * x**degree for (degree, side), value in values.items() if side == under), arb(under)
+        )
 
     def errors() -> list[float]:
-        return [abs(float(w * (part(x, False) / part(x, True) - y))) for x, y, w in zip(xs, targets, weights, strict=True)]
+        return [
+            abs(float(w * (part(x, False) / part(x, True) - y)))
+            for x, y, w in zip(xs, targets, weights, strict=True)
+        ]
 
     for rounds in [40] + [8] * (len(free) - 1):
         for _ in range(rounds):
-            scales = [(w * math.sqrt(e) / d).mid() for w, e, d in zip(weights, emphasis, denominators, strict=True)]
+            scales = [
+                (w * math.sqrt(e) / d).mid() for w, e, d in zip(weights, emphasis, denominators, strict=True)
+            ]
             system = arb_mat([[columns[unknown][i] * scales[i] for i in range(POINTS)] for unknown in free])
             right = arb_mat([[y * scale] for y, scale in zip(wanted, scales, strict=True)])
             solution = (system * system.transpose()).mid().solve((system * right).mid(), algorithm="approx")
@@ -97,41 +104,61 @@ def hazard(a: arb) -> arb:
 # Each problem, with its number of coefficients for each of DTYPES.
 POLYNOMIALS = {
     "EXP": (
-        Problem("(eʳ − 1 − r) / r²", lambda r: (r.expm1() - r) / r**2, lambda r: r**2 / abs(r.expm1()), (-0.3467, 0.3467)),
+        Problem(
+            "(eʳ − 1 − r) / r²",
+            lambda r: (r.expm1() - r) / r**2,
+            lambda r: r**2 / abs(r.expm1()),
+            (-0.3467, 0.3467),
+        ),
         (3, 4, 5, 10),
     ),
     "EXP2": (
         Problem("(2ʳ − 1) / r", lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r, (-0.5002, 0.5002)),
         (4, 4, 6, 11),
     ),
-    "LOG": (Problem("2(atanh s − s) / s³, of s²", atanh_remainder, lambda z: z / 2, (0, 0.02945)), (2, 2, 3, 7)),
+    "LOG": (
+        Problem("2(atanh s − s) / s³, of s²", atanh_remainder, lambda z: z / 2, (0, 0.02945)),
+        (2, 2, 3, 7),
+    ),
     "LOG1P": (Problem("the same up to s = ⅓", atanh_remainder, lambda z: z / 2, (0, 1 / 9)), (2, 3, 4, 10)),
     "COTH": (
         Problem(
             "(d coth d − 1) / d², of d²",
             lambda z: (z.sqrt() / z.sqrt().tanh() - 1) / z,
-            # Past the first anchor's interval, an error counts for far less.
-            lambda z: z if z < (TANH_INTERVAL / 2 + 0.02) ** 2 else z / 14,
-            (0, 0.72),
+            # Only later anchors reach the larger d, and there an error counts for far less.
+            lambda z: z if z < 0.49 else z / 14 if z < 0.7 else z / 150,
+            (0, 1.0),
         ),
         (2, 3, 4, 9),
     ),
     "TANH_SHORTFALL": (
-        Problem("(x³ / (x − tanh x) − 3) / x², of x²", tanh_shortfall, lambda z: z / 3, (0, TANH_SHORTFALL_REACH**2)),
+        Problem(
+            "(x³ / (x − tanh x) − 3) / x², of x²",
+            tanh_shortfall,
+            lambda z: z / 3,
+            (0, TANH_SHORTFALL_REACH**2),
+        ),
         (2, 3, 5, 10),
     ),
 }
 # The interval, then the numbers of coefficients above and below.
-HAZARD_FITS = {"bfloat16": (15.2, 3, 3), "float16": (15.2, 3, 3), "float32": (15.2, 4, 4), "float64": (39.2, 10, 10)}
+HAZARD_FITS = {
+    "bfloat16": (15.2, 3, 2),
+    "float16": (15.2, 3, 3),
+    "float32": (15.2, 5, 4),
+    "float64": (39.2, 11, 10),
+}
 
 
 def tanh_anchors(dtype: str) -> tuple[float, list[float]]:
     """The spacing, among many near a good one, whose multiples have the most nearly representable tanh."""
-    count, start, ulp = (16, 1.28, 2.0**-53) if dtype == "float64" else (8, 1.17, 2.0**-24)
+    count, start, ulp = (16, 1.28, 2.0**-53) if dtype == "float64" else (8, 1.2, 2.0**-24)
     # The nearest anchors carry the largest corrections, and so have the least error to spare.
     tolerances = [0.05, 0.15, 0.2, *[0.4] * (count - 4)]
     for step in range(1 << 20):
-        spacing = start + step * 2.0**-23 if dtype == "float64" else float(np.float32(start)) + step * 2.0**-23
+        spacing = (
+            start + step * 2.0**-23 if dtype == "float64" else float(np.float32(start)) + step * 2.0**-23
+        )
         anchors = [0.0]
         for multiple, tolerance in enumerate(tolerances, 1):
             exact = (multiple * arb(spacing)).tanh()
@@ -171,11 +198,15 @@ def module_text() -> str:
     meaning = "HAZARD_SLOPE − (hazard(a) − 1) / a"
     gap = Problem(meaning, lambda a: HAZARD_SLOPE - (hazard(a) - 1) / a, lambda a: a / hazard(a), (0, 0))
     fits = {d: fit(gap._replace(interval=(0, end)), d, *sizes) for d, (end, *sizes) in HAZARD_FITS.items()}
-    lines += table("HAZARD_NUMERATOR", f"{meaning}, as a quotient", {d: (f[0], f[2]) for d, f in fits.items()})
+    lines += table(
+        "HAZARD_NUMERATOR", f"{meaning}, as a quotient", {d: (f[0], f[2]) for d, f in fits.items()}
+    )
     lines += table("HAZARD_DENOMINATOR", "Its denominator", {d: (f[1], None) for d, f in fits.items()})
 
     anchors = {dtype: tanh_anchors(dtype) for dtype in DTYPES}
-    lines += table("TANH_ANCHORS", "tanh at each multiple of the spacing", {d: (a[1], None) for d, a in anchors.items()})
+    lines += table(
+        "TANH_ANCHORS", "tanh at each multiple of the spacing", {d: (a[1], None) for d, a in anchors.items()}
+    )
     lines += ["TANH_SPACING = {", *(f'    "{dtype}": {a[0]!r},' for dtype, a in anchors.items()), "}"]
     return "\n".join(lines) + "\n"
 

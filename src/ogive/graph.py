@@ -213,6 +213,13 @@ class Operand(NamedTuple):
     level: int = PER_ELEMENT
 
 
+class Operation(NamedTuple):
+    """A formula that takes its operands by position, ready to be traced for any dtype."""
+
+    formula: Callable[..., Real | State]
+    operands: tuple[Operand, ...]
+
+
 class Program(NamedTuple):
     """A traced formula. Its PER_CALL inputs are the parameters."""
 

@@ -27,7 +27,9 @@ class _Grouping:
 
     def __init__(self, shape: tuple[int, ...], axis: Axis) -> None:
         every = range(len(shape))
-        along = sorted(every if axis is None or not shape else (every[a] for a in np.atleast_1d(axis).astype(int)))
+        along = sorted(
+            every if axis is None or not shape else (every[a] for a in np.atleast_1d(axis).astype(int))
+        )
         self.shape = shape
         self.order = [a for a in every if a not in along] + along
         self.outer = tuple(shape[a] for a in every if a not in along)
@@ -41,7 +43,11 @@ class _Grouping:
 
 
 def _rows(
-    record: Activation, x: Doubles, parameters: Mapping[str, float], grouping: _Grouping, mask: ArrayLike | None
+    record: Activation,
+    x: Doubles,
+    parameters: Mapping[str, float],
+    grouping: _Grouping,
+    mask: ArrayLike | None,
 ) -> list[Row]:
     masks = grouping.table(np.asarray(True if mask is None else mask))
     return [Row(record, row, kept, parameters) for row, kept in zip(grouping.table(x), masks, strict=True)]
@@ -70,7 +76,9 @@ def evaluate(
         raise ValueError(f"{record.name} works on rows, so it has a vjp and no elementwise derivative")
     grouping = _Grouping(x.shape, axis)
     fields = _fields([row.values() for row in _rows(record, x, parameters, grouping, mask)])
-    return Exact(*(field.reshape(grouping.outer) if record.reduces else grouping.restore(field) for field in fields))
+    return Exact(
+        *(field.reshape(grouping.outer) if record.reduces else grouping.restore(field) for field in fields)
+    )
 
 
 def _unit_floor(record: Activation, arrays: Sequence[Doubles], order: int) -> Doubles:
@@ -100,7 +108,11 @@ def vjp(
 
 
 def _pointwise_gradient(
-    record: Activation, cotangent: Doubles, arrays: list[Doubles], parameters: Mapping[str, float], operand: int
+    record: Activation,
+    cotangent: Doubles,
+    arrays: list[Doubles],
+    parameters: Mapping[str, float],
+    operand: int,
 ) -> Exact:
     shape, own = np.broadcast_shapes(*(array.shape for array in arrays)), arrays[operand].shape
     padded = (1,) * (len(shape) - len(own)) + own

@@ -52,13 +52,17 @@ def values(
     """
     low, high = record.domain
     scales = np.ones(points.shape[:2]) if factors is None else factors
-    undefined = np.isnan(points).any(axis=2) | np.isnan(scales) | (points[..., 0] < low) | (points[..., 0] > high)
+    undefined = (
+        np.isnan(points).any(axis=2) | np.isnan(scales) | (points[..., 0] < low) | (points[..., 0] > high)
+    )
     defined = ~undefined.any(axis=1)
     groups, weights = points[defined].tolist(), scales[defined].tolist()
 
     def total(index: int) -> arb:
         pairs = zip(groups[index], weights[index], strict=True)
-        return sum((ball(w) * _partial(record, point, parameters, order, operand) for point, w in pairs), arb(0))
+        return sum(
+            (ball(w) * _partial(record, point, parameters, order, operand) for point, w in pairs), arb(0)
+        )
 
     results = np.full((len(points), 2), (np.nan, 0.0))
     results[defined] = np.reshape(certify(lambda indices: [total(i) for i in indices], len(groups)), (-1, 2))

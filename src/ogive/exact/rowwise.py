@@ -80,7 +80,10 @@ class Row:
         def compute(indices: Sequence[int]) -> list[arb]:
             total, shifted = self._total(), [arb(value) - float(shift) for value in cotangent.tolist()]
             through_total = sum(
-                (sized(c * slope(lambda t, x=x: self._equation(x, t), total)) for c, x in zip(shifted, self.xs, strict=False)),
+                (
+                    sized(c * slope(lambda t, x=x: self._equation(x, t), total))
+                    for c, x in zip(shifted, self.xs, strict=False)
+                ),
                 arb(0),
             )
 

@@ -36,5 +36,9 @@ def gated_by(f: Activation, name: str, title: str, purpose: str) -> Activation:
 glu = gated_by(sigmoid, "glu", "GLU", "Let one half of a layer decide how much of the other half passes.")
 reglu = gated_by(relu, "reglu", "ReGLU", "A gated feed-forward layer whose gate is a ReLU.")
 geglu = gated_by(gelu, "geglu", "GEGLU", "A gated feed-forward layer whose gate is a GELU.")
-geglu_tanh = gated_by(gelu_tanh, "geglu_tanh", "GEGLU (tanh)", "The gated feed-forward layer of Gemma and T5 1.1.")
-swiglu = gated_by(silu, "swiglu", "SwiGLU", "The gated feed-forward layer of Llama and most language models since.")
+geglu_tanh = gated_by(
+    gelu_tanh, "geglu_tanh", "GEGLU (tanh)", "The gated feed-forward layer of Gemma and T5 1.1."
+)
+swiglu = gated_by(
+    silu, "swiglu", "SwiGLU", "The gated feed-forward layer of Llama and most language models since."
+)

@@ -52,7 +52,9 @@ def relu_slope(x: Real) -> Real:
 relu.derivative(flat)
 
 
-@activation("ReLU6", "min(max(x, 0), 6)", lambda x, m: hardtanh.equation(x, m, 0, 6), range=(0, 6), max_ulp=EXACT)
+@activation(
+    "ReLU6", "min(max(x, 0), 6)", lambda x, m: hardtanh.equation(x, m, 0, 6), range=(0, 6), max_ulp=EXACT
+)
 def relu6(x: Real) -> Real:
     """A ReLU capped at 6, which suits fixed-point hardware: used by MobileNet."""
     return clamp(x, 0, 6)

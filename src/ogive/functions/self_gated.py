@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial
 
 from ogive.functions.record import Activation
-from ogive.graph import Number, Real, fma, where
+from ogive.graph import Number, Real, fma, where, working
 from ogive.numerics.basics import at_least, at_most, clamp
 from ogive.numerics.coefficients import INVERSE_ROOT_TWO_PI, LN2
 from ogive.numerics.exponential import (
@@ -91,9 +91,12 @@ class _LogisticGate:
         if square.low is None or factor.low is None:
             return Pair(fma(square.high, factor.high, float(constant_term)))
         # A high word with few bits lets product_plus recover the whole rounding error.
-        short = round(constant_term * 2**18) / 2**18
+        grid = 2 ** (working().fraction_bits - 8)
+        short = round(constant_term * grid) / grid
         total = product_plus(square.high, factor.high, short)
-        small = fma(square.low, factor.high, fma(square.high, factor.low, float(constant_term - Fraction(short))))
+        small = fma(
+            square.low, factor.high, fma(square.high, factor.low, float(constant_term - Fraction(short)))
+        )
         return total.plus_low(small)
 
     def _exp_of_minus_t(self, x: Real, lift: int) -> Exponential:
@@ -112,8 +115,13 @@ class _LogisticGate:
         tail = self._exp_of_minus_t(distance, headroom())
         small = settle(tail.lifted())
         rate = self._quadratic(distance, self.linear, 3 * self.cubic)
-        factor = fma(-distance, rate.high, 1) + (small if self.linear == 1 else _less(small, distance, rate))
-        return _slope_by_symmetry(x, settle(tail.mantissa_times(factor) * tail.scale / square_of_one_plus(small)))
+        if self.linear == 1:
+            factor = 1 - distance + small
+        else:
+            factor = fma(-distance, rate.high, 1 + (small if rate.low is None else fma(-distance, rate.low, small)))
+        return _slope_by_symmetry(
+            x, settle(tail.mantissa_times(factor) * tail.scale / square_of_one_plus(small))
+        )
 
     def curvature(self, x: Real) -> Real:
         # σ′(t)·(2t′ + x·t″ − x·t′²·tanh(t/2)), which is even.
@@ -124,10 +132,6 @@ class _LogisticGate:
         rising = self._quadratic(distance, 2 * self.linear, 12 * self.cubic) * base
         falling = rate * rate * distance * minus_one(settle(tail.scale), tail)
         return settle(((rising + falling) * tail.mantissa() / (base * base * base)).rounded() * tail.scale)
-
-
-def _less(value: Real, x: Real, factor: Pair) -> Real:
-    return value if factor.low is None else fma(-x, factor.low, value)
 
 
 CUBIC = Fraction("0.044715")
@@ -167,7 +171,7 @@ quick_gelu.derivative(_QUICK_GATE.curvature)
 _PLAIN_GATE = _LogisticGate(Fraction(1))
 
 
-@activation("SiLU", "x σ(x)", lambda x, m: x / (1 + m.exp(-x)), range=(-0.27846454276107384, math.inf))
+@activation("SiLU", "x σ(x)", lambda x, m: x / (1 + m.exp(-x)), range=(-0.2784645427610738, math.inf))
 def silu(x: Real) -> Real:
     """Also called swish: the smooth ReLU of EfficientNet, and the gate of Llama's feed-forward layers."""
     return _PLAIN_GATE.value(x)
@@ -204,13 +208,13 @@ def _horner(x: Pair, coefficients: Sequence[Pair | Number]) -> Pair:
 def mish_slope(x: Real) -> Real:
     # With E = eˣ: E·((4 + 4E)(1 + x) + E(2 + 4E + E²)) / (2 + 2E + E²)².
     x = clamp(x, -extinction(), saturation() * 0.7)
-    power = exp(x, headroom() // 2)
-    growth = power.mantissa().scaled(power.scale * 2.0 ** -(headroom() // 2))
+    power = exp(x, headroom())
+    growth = settled_pair(power)
     base = growth + 1
     numerator = base * exact_sum(x, 1).scaled(4) + growth * _horner(growth, (2, 4, 1))
     denominator = base * base + 1
     slope = (numerator * power.mantissa() / (denominator * denominator)).rounded()
-    return slope * power.scale * 2.0 ** -(headroom() // 2)
+    return settle(slope * power.scale)
 
 
 @mish.derivative
@@ -222,7 +226,9 @@ def mish_curvature(x: Real) -> Real:
     small = settled_pair(tail)
 
     def either_way(*coefficients: float) -> Pair:
-        return _horner(small, [where(on_the_right, *c) for c in zip(coefficients[::-1], coefficients, strict=True)])
+        return _horner(
+            small, [where(on_the_right, *c) for c in zip(coefficients[::-1], coefficients, strict=True)]
+        )
 
     base = either_way(2, 2, 1)
     bend = (either_way(4, 8, 6, 2) + either_way(2, 2, -3, -2) * x) * tail.mantissa() / (base * base * base)

@@ -94,7 +94,7 @@ def softplus_inverse_slope(x: Real) -> Real:
 def softplus_inverse_curvature(x: Real) -> Real:
     tail = decay(abs(x))
     gap = minus_one(settle(tail.scale), tail).rounded()
-    return where(x >= 0, tail.times(-1 / gap / gap), math.nan)
+    return where(x >= 0, -settle(tail.lifted()) / gap / gap, math.nan)
 
 
 @activation(
@@ -106,7 +106,8 @@ def softplus_inverse_curvature(x: Real) -> Real:
 )
 def squareplus(x: Real, b: Number) -> Real:
     """A smooth ReLU like softplus, with a square root in place of the exponential."""
-    return at_least(x, 0) + _Hyperbola(x, b).corner() / _Hyperbola(x, b).scale
+    hyperbola = _Hyperbola(x, b)
+    return at_least(x, 0) + hyperbola.corner() / hyperbola.scale
 
 
 class _Hyperbola:
@@ -119,15 +120,16 @@ class _Hyperbola:
             self.scale = where(b > step, 1 / step, where(b < step**-2, step, 1))
         self.b = real(b) * self.scale * self.scale
         distance = abs(x) * self.scale
-        # Further out than this, the root is the distance itself.
-        self.near = at_most(distance, sqrt(self.b) * 2.0 ** (working().width // 2))
+        # Further out than this, the root and the distance differ by little more than rounding.
+        far = sqrt(self.b) * 2.0 ** (working().fraction_bits / 2)
+        self.is_near, self.near = distance < far, at_most(distance, far)
         self.near_root = sqrt(fma(self.near, self.near, self.b))
         floor = at_least(distance, 2.0 ** working().min_exponent) if isinstance(b, Real) else distance
         self.root = at_least(floor, self.near_root)
 
     def corner(self) -> Real:
         """The value at −|x|. The difference cancels; a Newton step on y² + |x|·y = b/4 mends it."""
-        rough = (self.near_root - self.near) * 0.5
+        rough = where(self.is_near, self.near_root - self.near, 0) * 0.5
         return rough + fma(-rough, rough, fma(-rough, self.near, self.b * 0.25)) / self.root
 
 

@@ -28,10 +28,10 @@ def one_plus(lowered: Exponential, extra: Real | None = None) -> Real:
 
 
 def logistic(t: Pair | Real) -> Real:
-    limits = -extinction(), saturation()
-    t = t.clamped(*limits) if isinstance(t, Pair) else clamp(t, *limits)
+    limits = -saturation(), extinction()
+    against = (-t).clamped(*limits) if isinstance(t, Pair) else -clamp(t, -limits[1], -limits[0])
     # Lowering both sides keeps e⁻ᵗ finite while the quotient is subnormal.
-    return 2.0 ** -headroom() / one_plus(exp(-t, -headroom()))
+    return 2.0 ** -headroom() / one_plus(exp(against, -headroom()))
 
 
 def square_of_one_plus(small: Real) -> Real:

@@ -52,7 +52,7 @@ def _sum(reduction: Reduction, *terms: Real) -> Pair:
 
 
 def row_sum(term: Pair | Real) -> Pair:
-    """An infinite sum is in the high word, beside a NaN."""
+    """The high word is the rounded sum. If that is infinite, the low word is NaN."""
     term = term if isinstance(term, Pair) else Pair(term)
     words = (term.high,) if term.low is None else (term.high, term.low)
     return _sum(Reduction((0, 0), _join(exact_sum), _merge_sums), *words)

@@ -1,0 +1,78 @@
+"""Derivatives and vector-Jacobian products of the public functions."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from ogive.api.calls import Caller, record_of
+from ogive.functions.computation import computation
+
+
+class _Gradient:
+    """Takes the arguments of the function that it comes from, after the cotangent if it is a vjp."""
+
+    def __init__(self, function: Callable[..., Any], order: int, is_vjp: bool) -> None:
+        self._function, self._order, self._is_vjp = function, order, is_vjp
+        self._record = record = record_of(function, "vjp" if is_vjp else "derivative")
+        self._caller = Caller(computation(record, order, is_vjp))
+        own = inspect.signature(function)
+        cotangent = inspect.Parameter("cotangent", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation="Any")
+        self.__signature__ = own.replace(parameters=[*[cotangent] * is_vjp, *own.parameters.values()])
+        self._options = {name: p.default for name, p in own.parameters.items() if p.default is not p.empty}
+        self._arrays = (*["cotangent"] * is_vjp, *record.operands)
+        self.__name__ = f"{record.name}_{'vjp' if is_vjp else 'derivative' + '2' * (order == 2)}"
+        what = "The gradient" if is_vjp else "The second derivative" if order == 2 else "The derivative"
+        self.__doc__ = f"{what} of ogive.{record.name}: {record.equation_text}"
+
+    def __call__(self, *arrays: Any, **given: Any) -> Any:
+        if len(arrays) == 1 and not given and not self._is_vjp:
+            return self._caller.plain(arrays[0], None)
+        # Binding to the signature takes longer than a small array's kernel, so the usual calls go without.
+        if len(arrays) != len(self._arrays) or not given.keys() <= self._options.keys():
+            try:
+                given = self.__signature__.bind(*arrays, **given).arguments
+            except TypeError as error:
+                raise TypeError(f"{self!r}: {error}") from None
+            arrays = tuple(given.pop(name) for name in self._arrays)
+        options = self._options | given if given else self._options
+        return self._caller.general(
+            (*arrays[1:], arrays[0]) if self._is_vjp else arrays,
+            options["out"],
+            tuple([options[name] for name in self._record.defaults]),
+            options.get("axis"),
+            options.get("mask"),
+            options.get("keepdims", False),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (vjp, (self._function,)) if self._is_vjp else (derivative, (self._function, self._order))
+
+    def __repr__(self) -> str:
+        name = f"ogive.{self._record.name}"
+        return f"ogive.vjp({name})" if self._is_vjp else f"ogive.derivative({name}, order={self._order})"
+
+
+_gradient = functools.cache(_Gradient)
+
+
+def derivative(function: Callable[..., Any], order: int = 1) -> Callable[..., Any]:
+    """The first or second derivative of an elementwise function of one array. It takes the same arguments."""
+    record = record_of(function, "derivative")
+    if len(record.formulas) == 1:
+        takes = "works on rows" if record.kind == "row" else "takes two arrays"
+        raise TypeError(f"{record.name} {takes}, so it has no elementwise derivative; use ogive.vjp")
+    if order not in (1, 2):
+        raise ValueError(f"order must be 1 or 2, not {order!r}")
+    return _gradient(function, int(order), False)
+
+
+def vjp(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function's backward pass: it takes the cotangent, then the function's own arguments.
+
+    It returns the gradient of each input array, with that array's shape: a pair for a function of two.
+    """
+    record_of(function, "vjp")
+    return _gradient(function, 0, True)

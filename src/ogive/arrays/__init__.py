@@ -1,0 +1,1 @@
+"""Adapters for array libraries: memory, dtypes and containers, and no mathematics."""

@@ -1,0 +1,112 @@
+"""From what NumPy users pass to plain arrays, and from results back to the same kind of thing."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive.arrays.call import Call, Shape
+from ogive.cpu.storage import Storage
+from ogive.dtypes import FORMATS
+
+Array = NDArray[Any]
+_INTEGER_KINDS = {"i": "int", "u": "uint", "b": "bool"}
+
+
+@functools.lru_cache(64)
+def storage_of(dtype: np.dtype[Any]) -> Storage | None:
+    # Where long double is only as wide as float64 it is refused all the same, so that programs port.
+    kind = (
+        dtype.name
+        if dtype.name in FORMATS and dtype.type is not np.longdouble
+        else _INTEGER_KINDS.get(dtype.kind)
+    )
+    return None if kind is None else Storage(kind, dtype.itemsize, not dtype.isnative)
+
+
+@functools.lru_cache(64)
+def float_dtype(dtype: np.dtype[Any]) -> str:
+    return dtype.name if dtype.name in FORMATS else "float64"
+
+
+def is_python_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, np.generic)
+
+
+def as_array(call: Call, name: str, value: Any) -> Array:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{call.name}: {name} is not a regular array of numbers: {error}") from None
+    is_python = isinstance(value, (list, tuple)) or is_python_number(value)
+    # Integers past 64 bits and fractions arrive as objects.
+    if is_python and array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat):
+        return array.astype(np.float64)
+    if storage_of(array.dtype) is None:
+        found = type(value).__name__ if array.dtype.kind == "O" and not array.ndim else _describe(array.dtype)
+        raise TypeError(f"{call.name}: {name} must hold real numbers of at most 64 bits, not {found}")
+    return array.astype(np.float64, copy=False) if is_python else array
+
+
+def _describe(dtype: np.dtype[Any]) -> str:
+    return "text" if dtype.kind in "SUT" else "long double" if dtype.type is np.longdouble else str(dtype)
+
+
+def as_mask(call: Call, mask: Any) -> Array:
+    array = np.asarray(mask.filled(False) if is_masked_array(mask) else mask)
+    if array.dtype != bool:
+        raise TypeError(
+            f"{call.name}: mask must be boolean, with True for the elements to keep, not {array.dtype}"
+        )
+    return array
+
+
+def is_masked_array(value: object) -> bool:
+    # NumPy 2 imports numpy.ma on first use, which plain arrays should not pay for.
+    return (
+        type(value) is not np.ndarray
+        and isinstance(value, np.ndarray)
+        and isinstance(value, np.ma.MaskedArray)
+    )
+
+
+def checked_outs(call: Call, out: Any, shapes: Sequence[Shape]) -> list[Array | None]:
+    outs = list(out) if isinstance(out, tuple) else [out] if out is not None else [None] * len(shapes)
+    if len(outs) != len(shapes):
+        raise ValueError(
+            f"{call.name}: out must be {len(shapes)} array(s), one for each result, not {len(outs)}"
+        )
+    for array, shape in zip(outs, shapes, strict=True):
+        if array is None:
+            continue
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"{call.name}: out must be a NumPy array, not {type(array).__name__}")
+        if array.dtype.name not in FORMATS:
+            raise TypeError(
+                f"{call.name}: out must have one of the dtypes {', '.join(FORMATS)}, not {array.dtype}"
+            )
+        if array.shape != shape:
+            raise ValueError(f"{call.name}: out has the shape {array.shape}, and the result {shape}")
+        if not array.flags.writeable:
+            raise ValueError(f"{call.name}: out is read-only")
+    return outs
+
+
+def like_operands(result: Array, operands: Sequence[Any], hidden: Array | None, is_reduced: bool) -> Any:
+    """A masked array, a subclass or a scalar, if that is what came in."""
+    if hidden is not None:
+        source = next(filter(is_masked_array, operands))
+        fill = source.fill_value if source.dtype == result.dtype else None
+        masked = np.ma.MaskedArray(result, hidden, fill_value=fill, hard_mask=source.hardmask)
+        return masked[()] if is_reduced and not result.ndim else masked
+    arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
+    if not result.ndim and (is_reduced or not arrays):
+        return result[()]
+    # A matrix cannot lose an axis.
+    subclass = next((a for a in arrays if type(a) is not np.ndarray and a.ndim == result.ndim), None)
+    return result if subclass is None else subclass.__array_wrap__(result)

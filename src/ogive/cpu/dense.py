@@ -1,0 +1,60 @@
+"""The elementwise loop over adjacent elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ogive.cpu.code import Code, Word
+from ogive.cpu.jit import new_function
+from ogive.cpu.kernel import Kernel
+from ogive.cpu.storage import load, store
+from ogive.cpu.target import Target
+from ogive.cpu.vectors import Vectors
+
+import os
+
+UNROLL = int(os.environ.get("UNROLL", 4))
+
+
+def dense_task(kernel: Kernel, streaming: bool = False, target: Target | None = None) -> Code:
+    """A task over elements. Its words are each operand's address, then the parameters.
+
+    A streaming task writes its outputs, which must start on cache lines, past the cache.
+    """
+    code = new_function(4, target)
+    words, begin, end, _ = code.arguments
+    vectors = Vectors(code, kernel.program.working)
+    block = UNROLL * vectors.lanes
+    sizes = [storage.size for storage in kernel.storages]
+    invariants = kernel.invariants(vectors, words + 8 * len(sizes))
+    inputs, outputs = range(len(kernel.operands)), range(len(kernel.operands), len(sizes))
+
+    def blocks(addresses: Sequence[Word], length: Word) -> None:
+        with code.loop(0, length, block) as index:
+            scope = invariants.inner()
+            for i, node in enumerate(kernel.operands):
+                scope.known[node] = load(vectors, kernel.storages[i], addresses[i] + index * sizes[i], UNROLL)
+            for i, bundle in zip(outputs, scope.compute(kernel.program.outputs), strict=True):
+                store(vectors, kernel.storages[i], bundle, addresses[i] + index * sizes[i], streaming)
+
+    spares = [code.stack(block * size) for size in sizes]
+    position = code.variable(begin)
+    with code.while_(lambda: position < end):
+        # What is too short for a block goes by way of the stack, and so through the same instructions.
+        here = [words[i] + position * size for i, size in enumerate(sizes)]
+        left = end - position
+        is_short = left < block
+        length = code.select(is_short, left, left // block * block)
+        with code.when(is_short):
+            for i in inputs:
+                code.clear(spares[i], block * sizes[i])
+                code.copy_bytes(spares[i], here[i], length * sizes[i])
+        blocks([code.select(is_short, *places) for places in zip(spares, here, strict=True)], length)
+        with code.when(is_short):
+            for i in outputs:
+                code.copy_bytes(here[i], spares[i], length * sizes[i])
+        position.set(position + length)
+    if streaming:
+        code.builder.fence("seq_cst")
+    code.finish()
+    return code

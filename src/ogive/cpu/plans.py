@@ -1,0 +1,83 @@
+"""What an array adapter asks of the CPU: a kernel for an operation, and a plan for its arrays' strides."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+from ogive.cpu.dense import dense_task
+from ogive.cpu.jit import compile_function, once
+from ogive.cpu.kernel import Kernel
+from ogive.cpu.launch import Plan, job
+from ogive.cpu.layout import Dimension, simplified
+from ogive.cpu.storage import Storage
+from ogive.dtypes import FORMATS
+from ogive.graph import Node, Operation, Real, State, equal, trace, where
+
+# An output this large would only push its own input out of the cache.
+STREAMING_BYTES = 12 << 20
+Strides = tuple[int, ...]
+
+
+@once
+def kernel_for(operation: Operation, dtype: str, inputs: tuple[Storage, ...]) -> Kernel:
+    """Its outputs are all of this dtype."""
+
+    def with_plain_nans(*nodes: Node) -> State:
+        results = operation.formula(*nodes)
+        return tuple(
+            where(equal(y, y), y, math.nan) for y in ((results,) if isinstance(results, Real) else results)
+        )
+
+    # Rounding to bfloat16 would carry a wider NaN's low bits into its sign.
+    is_mixed = dtype == "bfloat16" and any(storage.kind not in ("bfloat16", "mask") for storage in inputs)
+    program = trace(with_plain_nans if is_mixed else operation.formula, dtype, operation.operands)
+    return Kernel(program, inputs + (Storage(dtype, FORMATS[dtype].width // 8),) * len(program.outputs))
+
+
+@once
+def _dense_task(kernel: Kernel, streaming: bool) -> int:
+    return compile_function(dense_task(kernel, streaming))
+
+
+def dense_job(kernel: Kernel, streaming: bool = False) -> bytes:
+    """For `launch(job, elements, *addresses, *parameters)` over arrays that are dense in the same order."""
+    return job(_dense_task(kernel, streaming), kernel.grain)
+
+
+def _dimensions(shape: Sequence[int], strides: Sequence[Strides]) -> list[Dimension]:
+    return [Dimension(size, steps) for size, steps in zip(shape, zip(*strides, strict=True), strict=True)]
+
+
+@functools.lru_cache(1024)
+def elementwise_plan(
+    kernel: Kernel, shape: tuple[int, ...], strides: tuple[Strides, ...], aligned: bool
+) -> Plan:
+    """`strides` are in bytes, for the inputs and then the outputs. `aligned`: those start on cache lines."""
+    sizes = tuple(storage.size for storage in kernel.storages)
+    dimensions = simplified(_dimensions(shape, strides), len(sizes) - 1, len(sizes))
+    count = math.prod(shape)
+    if count == 1 or dimensions == [Dimension(count, sizes)]:
+        return Plan(dense_job(kernel, aligned and count * sizes[-1] >= STREAMING_BYTES), count, ())
+    # Importing and compiling wait until a program needs them, which keeps its first result quick.
+    from ogive.cpu.tiled import plan_tiles
+
+    return plan_tiles(kernel, _dense_task(kernel, False), dimensions)
+
+
+@functools.lru_cache(1024)
+def row_plan(
+    kernel: Kernel,
+    shape: tuple[int, ...],
+    strides: tuple[Strides, ...],
+    axes: tuple[int, ...],
+    threads: int,
+    output_is_free: bool,
+) -> Plan:
+    """An operand with one value for each row has strides of zero along `axes`."""
+    from ogive.cpu.row_plan import plan_rows
+
+    dimensions = _dimensions(shape, strides)
+    others = [dimension for axis, dimension in enumerate(dimensions) if axis not in axes]
+    return plan_rows(kernel, [dimensions[axis] for axis in axes], others, threads, output_is_free)

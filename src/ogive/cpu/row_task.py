@@ -1,0 +1,239 @@
+"""The native task of a row formula: it finds a tile of rows, makes its segments dense, and sweeps them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+from ogive.cpu.code import Code, Word
+from ogive.cpu.jit import new_function
+from ogive.cpu.kernel import Kernel
+from ogive.cpu.stages import Stage, stages_of
+from ogive.cpu.storage import Storage, load, store
+from ogive.cpu.strided import Block, copy_block, locate
+from ogive.cpu.sweeps import BLOCK_BYTES, Accumulator, Across, Along, Segment, Words, starting_state
+from ogive.cpu.target import Target
+from ogive.cpu.vectors import Scope, Vectors, run
+from ogive.graph import PER_ROW, Node
+
+# Elements in a segment. The last of a row also takes a remainder shorter than a block.
+SEGMENT = 4096
+
+
+class Variant(NamedTuple):
+    across: bool
+    # Where the costly value waits between passes, if it is not computed again.
+    keep_in: Literal["scratch", "output"] | None
+    # Threads share each row. A launch then does one pass, and leaves its partial results in memory.
+    split: bool
+
+
+class Header(NamedTuple):
+    """The start of a layout. An entry for each operand follows, then two tables of dimensions."""
+
+    length: int
+    segments: int
+    rows: int
+    rows_in_tile: int
+    pieces: int
+    kept_at: int
+    inner_rank: int
+    outer_rank: int
+
+
+class Entry(NamedTuple):
+    row_stride: int
+    # Where in the scratch memory its dense copy goes, or -1 if it is dense already.
+    buffer_at: int
+
+
+def partial_bytes(kernel: Kernel) -> int:
+    """Room for one segment's partial results."""
+    return BLOCK_BYTES * sum(len(node.detail.start) for node in kernel.nodes if node.operation == "reduce")
+
+
+def row_task(kernel: Kernel, variant: Variant, target: Target | None = None) -> Code:
+    """A task over pieces of tiles.
+
+    Its words are the layout, each operand's address and the parameters. A split task takes two more:
+    the number of the pass, and memory for the partial results.
+    """
+    return _RowTask(kernel, variant, new_function(4, target)).write()
+
+
+class _RowTask:
+    def __init__(self, kernel: Kernel, variant: Variant, code: Code) -> None:
+        self.kernel, self.variant, self.code = kernel, variant, code
+        self.words, _, _, self.scratch = code.arguments
+        self.operands = len(kernel.storages)
+        self.vectors = Vectors(code, kernel.program.working)
+        self.invariants = kernel.invariants(self.vectors, self.words + 8 * (1 + self.operands))
+        self.sweep = (Across if variant.across else Along)(kernel, self.vectors, self.invariants)
+        self.stages = stages_of(kernel.program, variant.keep_in is not None)
+
+        layout = self.words[0]
+        self.header = {name: layout[index] for index, name in enumerate(Header._fields)}
+        entries = layout + 8 * len(Header._fields)
+        self.row_strides = [entries[2 * i] for i in range(self.operands)]
+        self.buffers_at = [entries[2 * i + 1] for i in range(self.operands)]
+        self.inner = entries + 16 * self.operands
+        self.outer = self.inner + self.header["inner_rank"] * (8 * (self.operands + 1))
+        self.split_words = self.words + 8 * (1 + self.operands + len(kernel.parameters))
+
+    def write(self) -> Code:
+        code, header = self.code, self.header
+        tiles_in_line = (header["rows"] + header["rows_in_tile"] - 1) // header["rows_in_tile"]
+        with code.loop(*code.arguments[1:3]) as item:
+            pieces = header["pieces"] if self.variant.split else 1
+            self.tile, piece = item // pieces, item % pieces
+            self.own_segments = [header["segments"] * (piece + end) // pieces for end in (0, 1)]
+            first_row = self.tile % tiles_in_line * header["rows_in_tile"]
+            self.count = (header["rows"] - first_row).at_most(header["rows_in_tile"])
+            offsets = locate(self.outer, header["outer_rank"], self.tile // tiles_in_line, self.operands)
+            self.corners = [
+                self.words[i + 1] + offset + first_row * self.row_strides[i]
+                for i, offset in enumerate(offsets)
+            ]
+            self._write_tile()
+        code.finish()
+        return code
+
+    def _write_tile(self) -> None:
+        rows = self.invariants.inner()
+        for index, node in enumerate(self.kernel.operands):
+            if node.level == PER_ROW:
+                storage, buffer, array = self._row_value_blocks(index)
+                copy_block(storage.size, buffer, array, (1, self.count))
+                rows.known[node] = load(self.vectors, storage, buffer.address, self.sweep.row_vectors)
+        for number, stage in enumerate(self.stages):
+            totals = (self._split_pass if self.variant.split else self._whole_pass)(number, stage, rows)
+            for node in self.kernel.nodes:
+                if node.operation == "part" and node.arguments[0] in stage.reductions:
+                    rows.known[node] = totals[stage.reductions.index(node.arguments[0])].get()[node.detail]
+        (output,) = self.kernel.program.outputs
+        if output.level == PER_ROW:
+            with self._only_in_pass(len(self.stages)):
+                storage, buffer, array = self._row_value_blocks(self.operands - 1)
+                store(self.vectors, storage, rows.compute([output])[0], buffer.address)
+                copy_block(storage.size, array, buffer, (1, self.count))
+
+    def _row_value_blocks(self, operand: int) -> tuple[Storage, Block, Block]:
+        storage = self.kernel.storages[operand]
+        buffer = self.code.stack(self.sweep.block * storage.size, zeroed=True)
+        return (
+            storage,
+            Block(buffer, 0, storage.size),
+            Block(self.corners[operand], 0, self.row_strides[operand]),
+        )
+
+    @contextmanager
+    def _only_in_pass(self, number: int) -> Iterator[None]:
+        if self.variant.split:
+            with self.code.when(self.split_words[0].equals(number)):
+                yield
+        else:
+            yield
+
+    def _new_totals(self, stage: Stage) -> list[Accumulator]:
+        starts = [
+            (r.detail.seal, starting_state(self.vectors, r, self.sweep.row_vectors)) for r in stage.reductions
+        ]
+        return [Accumulator(self.vectors, run(self.vectors, seal, *state)) for seal, state in starts]
+
+    def _merge(self, stage: Stage, totals: list[Accumulator], partials: list[Words]) -> None:
+        for reduction, total, partial in zip(stage.reductions, totals, partials, strict=True):
+            total.set(run(self.vectors, reduction.detail.merge, *total.get(), *partial))
+
+    def _whole_pass(self, number: int, stage: Stage, rows: Scope) -> list[Accumulator]:
+        totals = self._new_totals(stage)
+        rows.compute(stage.row_values)
+        with self.code.loop(0, self.header["segments"]) as segment:
+            self._merge(stage, totals, self._segment(number, stage, rows.inner(), segment))
+        return totals
+
+    def _split_pass(self, number: int, stage: Stage, rows: Scope) -> list[Accumulator]:
+        code, plain, segments = self.code, self.sweep.plain, self.header["segments"]
+        before = sum(len(r.detail.start) for earlier in self.stages[:number] for r in earlier.reductions)
+
+        def slots(segment: Word) -> list[list[Word]]:
+            start = self.split_words[1] + (self.tile * segments + segment) * partial_bytes(self.kernel)
+            free = iter(range(before * BLOCK_BYTES, partial_bytes(self.kernel), BLOCK_BYTES))
+            return [[start + next(free) for _ in r.detail.start] for r in stage.reductions]
+
+        rows.compute(stage.row_values)
+        with self._only_in_pass(number), code.loop(*self.own_segments) as segment:
+            for words, addresses in zip(
+                self._segment(number, stage, rows.inner(), segment), slots(segment), strict=True
+            ):
+                for bundle, address in zip(words, addresses, strict=True):
+                    store(self.vectors, plain, bundle, address)
+        totals = self._new_totals(stage)
+        with code.when(self.split_words[0] > number), code.loop(0, segments) as segment:
+            saved = [
+                [load(self.vectors, plain, a, self.sweep.row_vectors) for a in s] for s in slots(segment)
+            ]
+            self._merge(stage, totals, saved)
+        return totals
+
+    def _segment(self, number: int, stage: Stage, rows: Scope, segment: Word) -> list[Words]:
+        code, header, last = self.code, self.header, self.operands - 1
+        start = segment * SEGMENT
+        length = code.select((segment + 1).equals(header["segments"]), header["length"] - start, SEGMENT)
+        places: dict[Node | None, Segment] = {None: self._place(last, start, length)}
+        for node in stage.reads:
+            places[node] = self._place(node.detail, start, length)
+            is_wanted = self.buffers_at[node.detail] >= 0
+            if not self.variant.split and any(node in earlier.reads for earlier in self.stages[:number]):
+                # A row of one segment is still in its buffer.
+                is_wanted = code.both(is_wanted, header["segments"] > 1)
+            with code.when(is_wanted):
+                self._transfer(node.detail, start, length, inward=True)
+        for kept in (stage.stores, stage.loads):
+            if kept is not None and self.variant.keep_in == "output":
+                places[kept] = places[None]
+            elif kept is not None:
+                size = self.vectors.size
+                places[kept] = Segment(
+                    self.scratch + header["kept_at"] + start * size, header["length"] * size
+                )
+        partials = self.sweep.run(stage, rows, places, length, self.count)
+        if not stage.reductions:
+            with code.when(self.buffers_at[last] >= 0):
+                self._transfer(last, start, length, inward=False)
+        return partials
+
+    def _place(self, operand: int, start: Word, length: Word) -> Segment:
+        size, is_dense = self.kernel.storages[operand].size, self.buffers_at[operand] < 0
+        return Segment(
+            self.code.select(
+                is_dense, self.corners[operand] + start * size, self.scratch + self.buffers_at[operand]
+            ),
+            self.code.select(is_dense, self.row_strides[operand], length * size),
+        )
+
+    def _transfer(self, operand: int, start: Word, length: Word, inward: bool) -> None:
+        """Copy a segment to or from its buffer, in runs along the row's innermost dimension."""
+        code, size, done = self.code, self.kernel.storages[operand].size, self.code.variable(0)
+        buffer, step, row_stride = (
+            self.scratch + self.buffers_at[operand],
+            self.inner[operand + 1],
+            self.row_strides[operand],
+        )
+        with code.while_(lambda: done < length):
+            offset = locate(self.inner, self.header["inner_rank"], start + done, self.operands)[operand]
+            run_length = (self.inner[0] - (start + done) % self.inner[0]).at_most(length - done)
+            if self.variant.across:
+                dense = Block(buffer + done * (self.sweep.block * size), self.sweep.block * size, size)
+                array, counts = (
+                    Block(self.corners[operand] + offset, step, row_stride),
+                    (run_length, self.count),
+                )
+            else:
+                dense = Block(buffer + done * size, length * size, size)
+                array, counts = (
+                    Block(self.corners[operand] + offset, row_stride, step),
+                    (self.count, run_length),
+                )
+            copy_block(size, *((dense, array) if inward else (array, dense)), counts)
+            done.set(done + run_length)
