@@ -1,0 +1,167 @@
+"""Print a digest of each case's results, so that processors can be compared.
+
+`python -m support.digests quick|broad|all [--wide]` prints JSON: the target, and the digests by case.
+"""
+
+import argparse
+import hashlib
+import itertools
+import json
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+import ogive
+from ogive.cpu import target
+from ogive.dtypes import DTYPES
+from ogive.functions import CATALOGUE
+from support.forms import FORMS, Form, form, forms_of
+from support.samples import as_tuple, bits, ordinary, special, varied
+
+# Shapes, with the row on axis 1, that between them reach each row loop.
+ROW_LAYOUTS = {
+    "short": [(67, 1), (67, 5), (35, 15)],
+    "along": [(13, 33), (13, 100), (13, 1000), (48, 4200)],
+    "inner": [(3, 40, 37), (1, 4200, 37)],
+    "shared": [(1, 150_001)],
+}
+
+
+class Case(NamedTuple):
+    form: Form
+    dtype: str
+    layout: str = "dense"
+    # With other parameters than the defaults, and for rows with a mask.
+    is_tuned: bool = False
+
+    def __str__(self):
+        return f"{self.form} {self.dtype} {self.layout}{' tuned' * self.is_tuned}"
+
+    def results(self):
+        options = self.form.other_parameters if self.is_tuned else {}
+        if self.layout in ROW_LAYOUTS:
+            for shape in ROW_LAYOUTS[self.layout]:
+                yield from as_tuple(self._rows(shape, options))
+            return
+        # The streaming loop starts at 12 MiB of output.
+        count = 13 << 20 >> 1 if self.layout == "streaming" else 3 * 4099
+        arrays = [np.resize(varied(3 * 4099, self.dtype, seed), count) for seed in range(self.form.arity)]
+        yield from as_tuple(self.form(*self._laid_out(arrays), **options))
+
+    def _laid_out(self, arrays):
+        if self.layout == "strided":
+            return [array.reshape(3, -1).T[:: -1 if index else 1][::2] for index, array in enumerate(arrays)]
+        if self.layout == "broadcast":
+            arrays = [ordinary((101, 37), self.dtype, seed) for seed in range(len(arrays))]
+            return [*arrays[:-1], arrays[-1][0]]
+        if self.layout == "swapped":
+            return [array.astype(array.dtype.newbyteorder()) for array in arrays]
+        if self.layout == "integers":
+            kinds = itertools.cycle(("i8", "u1", "?"))
+            return [np.arange(-300, 300).astype(next(kinds)) for _ in arrays]
+        return arrays
+
+    def _rows(self, shape, options):
+        x = ordinary(shape, self.dtype)
+        x[1::3] *= 32
+        x[2::3] += 1000
+        for index, value in enumerate(special(self.dtype)[::-1][: shape[0] - 3]):
+            x[index + 3, index % shape[1]] = value
+        if self.is_tuned:
+            options = {**options, "mask": ordinary(shape, seed=2) > -4}
+        if self.form.way != "vjp":
+            return self.form(x, 1, **options)
+        cotangent = ordinary(shape, self.dtype, 1)
+        return self.form(cotangent[:, 0] if self.form.record.reduces else cotangent, x, 1, **options)
+
+
+def _cases(*lines):
+    return [
+        Case(form(name), dtype, layout, bool(rest)) for name, dtype, layout, *rest in map(str.split, lines)
+    ]
+
+
+QUICK = _cases(
+    "tanh float32 dense",
+    "gelu float16 dense",
+    "softplus float64 dense tuned",
+    "swiglu bfloat16 strided",
+    "softmax float32 along",
+    "log_softmax float64 short tuned",
+)
+_LOOPS = _cases(
+    "gelu float32 dense",
+    "gelu float64 dense",
+    "logit float32 dense",
+    "squareplus float32 dense",
+    "squareplus float64 dense",
+    "relu float16 streaming",
+    "relu float32 streaming",
+    "relu float16 swapped",
+    "relu float64 swapped",
+    "reglu.vjp float64 integers",
+    "prelu.vjp float32 broadcast",
+)
+
+
+def _broad():
+    """Each function once and each row loop in each dtype, taking the forms in turn: for an emulator."""
+    cases = []
+    for index, record in enumerate(r for r in CATALOGUE.values() if r.kind != "row"):
+        forms = forms_of(record)
+        cases.append(Case(forms[index // 4 % len(forms)], DTYPES[index % 4], "dense", bool(record.defaults)))
+    rows = [each for each in FORMS if each.record.kind == "row"]
+    for index, (layout, dtype) in enumerate(itertools.product(ROW_LAYOUTS, DTYPES)):
+        cases.append(Case(rows[(index + index // 4) % len(rows)], dtype, layout, index % 3 == 0))
+    return [*QUICK, *_LOOPS, *cases]
+
+
+def _all():
+    for each, dtype in itertools.product(FORMS, DTYPES):
+        is_row = each.record.kind == "row"
+        for layout in ROW_LAYOUTS if is_row else ["dense", "strided"]:
+            yield Case(each, dtype, layout)
+            if is_row or each.record.defaults:
+                yield Case(each, dtype, layout, True)
+
+
+SUBSETS = {"quick": QUICK, "broad": _broad(), "all": [*_broad(), *_all()]}
+
+
+def digests(subset):
+    found = {}
+    for case in SUBSETS[subset]:
+        digest = hashlib.sha256()
+        for result in case.results():
+            digest.update(bits(result).tobytes())
+        found[str(case)] = digest.hexdigest()[:16]
+    return found
+
+
+class _Wide(target.Target):
+    """AVX-512's vectors, which LLVM splits into this processor's own. No x86 intrinsic can be split."""
+
+    is_x86 = False
+
+
+def _use_wide_vectors():
+    original, wide = target.host, _Wide(*target.host()._replace(vector_bytes=64))
+    for name, module in list(sys.modules.items()):
+        if name.startswith("ogive.") and getattr(module, "host", None) is original:
+            module.host = lambda: wide
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("subset", choices=SUBSETS)
+    parser.add_argument("--wide", action="store_true", help="lay the code out in 64-byte vectors")
+    arguments = parser.parse_args()
+    if arguments.wide:
+        _use_wide_vectors()
+    ogive.set_num_threads(3)
+    print(json.dumps({"target": target.host()._asdict(), "digests": digests(arguments.subset)}, indent=0))
+
+
+if __name__ == "__main__":
+    main()
