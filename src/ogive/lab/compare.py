@@ -19,7 +19,6 @@ DEFAULT_FUNCTIONS: Final = ("tanh", "sigmoid", "softplus", "softsign", "softmax"
 DEFAULT_X: Final = (1, 2, 3, 4, 5)
 DEFAULT_TIMEOUT: Final = 120.0
 MAX_VALUES: Final = 2**24
-_LONGEST_TIMEOUT: Final = 10**6
 # Exact values are made this many at a time, which bounds their memory and paces the progress bar.
 _CHUNK: Final = 2**14
 
@@ -112,10 +111,6 @@ class Job:
         progress: Progress | None = None,
     ) -> Generator[Comparison, None, None]:
         """Return the comparisons, each made as it is asked for. The workers end when the iterator does."""
-        if not 0 < timeout <= _LONGEST_TIMEOUT:
-            raise ValueError(
-                f"the timeout must be above 0 and at most {_LONGEST_TIMEOUT:,} s, not {timeout:g}"
-            )
         workers = [Worker(host, device, mode, verbose, timeout) for host in self.hosts]
         return self._run(workers, progress or (lambda description, done, total: None))
 
