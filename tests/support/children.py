@@ -6,7 +6,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import ogive
+
 TESTS = Path(__file__).parents[1]
+_IMPORT_FROM = (TESTS, Path(ogive.__file__).parents[1])
 _SETTINGS = ("OGIVE_NUM_THREADS", "OMP_NUM_THREADS", "OGIVE_CPU")
 
 
@@ -15,7 +18,7 @@ def run_python(*arguments, python=(sys.executable,), timeout=120, **variables):
     environment = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
     result = subprocess.run(
         [*python, *arguments],
-        env={**environment, "PYTHONPATH": str(TESTS), **variables},
+        env={**environment, "PYTHONPATH": os.pathsep.join(map(str, _IMPORT_FROM)), **variables},
         capture_output=True,
         encoding="utf-8",
         timeout=timeout,

@@ -8,16 +8,17 @@ import hashlib
 import itertools
 import json
 import sys
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from support.forms import FORMS, Form, form, forms_of
+from support.samples import as_tuple, bits, ordinary, special, varied
 
 import ogive
 from ogive.cpu import target
 from ogive.dtypes import DTYPES
 from ogive.functions import CATALOGUE
-from support.forms import FORMS, Form, form, forms_of
-from support.samples import as_tuple, bits, ordinary, special, varied
 
 # Shapes, with the row on axis 1, that between them reach each row loop.
 ROW_LAYOUTS = {
@@ -38,16 +39,16 @@ class Case(NamedTuple):
     def __str__(self):
         return f"{self.form} {self.dtype} {self.layout}{' tuned' * self.is_tuned}"
 
-    def results(self):
+    def calls(self):
         options = self.form.other_parameters if self.is_tuned else {}
         if self.layout in ROW_LAYOUTS:
             for shape in ROW_LAYOUTS[self.layout]:
-                yield from as_tuple(self._rows(shape, options))
+                yield self._row_call(shape, options)
             return
         # The streaming loop starts at 12 MiB of output.
-        count = 13 << 20 >> 1 if self.layout == "streaming" else 3 * 4099
+        count = 7_000_001 if self.layout == "streaming" else 3 * 4099
         arrays = [np.resize(varied(3 * 4099, self.dtype, seed), count) for seed in range(self.form.arity)]
-        yield from as_tuple(self.form(*self._laid_out(arrays), **options))
+        yield partial(self.form, *self._laid_out(arrays), **options)
 
     def _laid_out(self, arrays):
         if self.layout == "strided":
@@ -62,7 +63,7 @@ class Case(NamedTuple):
             return [np.arange(-300, 300).astype(next(kinds)) for _ in arrays]
         return arrays
 
-    def _rows(self, shape, options):
+    def _row_call(self, shape, options):
         x = ordinary(shape, self.dtype)
         x[1::3] *= 32
         x[2::3] += 1000
@@ -71,9 +72,9 @@ class Case(NamedTuple):
         if self.is_tuned:
             options = {**options, "mask": ordinary(shape, seed=2) > -4}
         if self.form.way != "vjp":
-            return self.form(x, 1, **options)
+            return partial(self.form, x, 1, **options)
         cotangent = ordinary(shape, self.dtype, 1)
-        return self.form(cotangent[:, 0] if self.form.record.reduces else cotangent, x, 1, **options)
+        return partial(self.form, cotangent[:, 0] if self.form.record.reduces else cotangent, x, 1, **options)
 
 
 def _cases(*lines):
@@ -129,14 +130,16 @@ def _all():
 SUBSETS = {"quick": QUICK, "broad": _broad(), "all": [*_broad(), *_all()]}
 
 
+def digest(calls):
+    hasher = hashlib.sha256()
+    for call in calls:
+        for result in as_tuple(call()):
+            hasher.update(bits(result).tobytes())
+    return hasher.hexdigest()[:16]
+
+
 def digests(subset):
-    found = {}
-    for case in SUBSETS[subset]:
-        digest = hashlib.sha256()
-        for result in case.results():
-            digest.update(bits(result).tobytes())
-        found[str(case)] = digest.hexdigest()[:16]
-    return found
+    return {str(case): digest(case.calls()) for case in SUBSETS[subset]}
 
 
 class _Wide(target.Target):
@@ -145,11 +148,10 @@ class _Wide(target.Target):
     is_x86 = False
 
 
-def _use_wide_vectors():
-    original, wide = target.host, _Wide(*target.host()._replace(vector_bytes=64))
+def replace_everywhere(function, replacement):
     for name, module in list(sys.modules.items()):
-        if name.startswith("ogive.") and getattr(module, "host", None) is original:
-            module.host = lambda: wide
+        if name.startswith("ogive.") and vars(module).get(function.__name__) is function:
+            setattr(module, function.__name__, replacement)
 
 
 def main():
@@ -158,7 +160,8 @@ def main():
     parser.add_argument("--wide", action="store_true", help="lay the code out in 64-byte vectors")
     arguments = parser.parse_args()
     if arguments.wide:
-        _use_wide_vectors()
+        wide = _Wide(*target.host()._replace(vector_bytes=64))
+        replace_everywhere(target.host, lambda: wide)
     ogive.set_num_threads(3)
     print(json.dumps({"target": target.host()._asdict(), "digests": digests(arguments.subset)}, indent=0))
 

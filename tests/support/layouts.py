@@ -78,7 +78,6 @@ class Fenced:
 
     def release(self):
         """Check that nothing was written but the placed array."""
-        self._placed[...] = np.full(self._placed.itemsize, self._SENTINEL, np.uint8).view(self._placed.dtype)[
-            0
-        ]
+        raw = self._placed.view(f"u{self._placed.itemsize}")
+        raw[...] = int.from_bytes(bytes([self._SENTINEL]) * raw.itemsize, "little")
         assert (self._visible == self._SENTINEL).all()

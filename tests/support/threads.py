@@ -1,4 +1,8 @@
+"""Setting and counting threads."""
+
 from contextlib import contextmanager
+
+import psutil
 
 import ogive
 
@@ -11,3 +15,7 @@ def threads(count):
         yield
     finally:
         ogive.set_num_threads(before)
+
+
+def native_threads():
+    return psutil.Process().num_threads()
