@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -99,16 +100,15 @@ def _precision(bits: int) -> Iterator[None]:
 
 
 def _as_doubles(value: arb) -> tuple[float, float]:
-    """The nearest float64, and what remains in its ULP."""
+    """The nearest float64, and what remains in its ULP; just past overflow, what lies beyond the largest."""
     if abs(value) < _NEGLIGIBLE:
         return 0.0, 0.0
     if abs(value) > _HUGE:
         return math.inf if value > 0 else -math.inf, 0.0
     nearest = float(value)
-    if math.isinf(nearest):
-        return nearest, 0.0
-    remainder = value - nearest
-    return nearest, 0.0 if remainder.contains(0) else float(remainder / math.ulp(nearest))
+    finite = math.copysign(min(abs(nearest), sys.float_info.max), nearest)
+    remainder = value - finite
+    return nearest, 0.0 if remainder.contains(0) else float(remainder / math.ulp(finite))
 
 
 def certify(compute: Callable[[Sequence[int]], Sequence[arb]], count: int) -> list[tuple[float, float]]:

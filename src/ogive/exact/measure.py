@@ -33,6 +33,9 @@ def ulp_error(
     form = FORMATS[dtype]
     with np.errstate(all="ignore"):
         got = output.astype(np.float64)
+        agree = (np.isnan(got) & np.isnan(value)) | (np.isinf(got) & (got == value))
+        # Just past float64's overflow, the residual is measured from the largest number.
+        value = np.where(np.not_equal(residual, 0), np.nan_to_num(value, nan=np.nan), value)
         magnitude = np.abs(value)
         # An exact value just under a power of two is in the binade below.
         magnitude = np.where(np.sign(residual) * np.sign(value) < 0, np.nextafter(magnitude, 0), magnitude)
@@ -41,7 +44,6 @@ def ulp_error(
         # Close to overflow, infinity counts as the number after the largest.
         overflowed = np.isinf(got) & (np.sign(got) * value > form.largest / 2)
         error = np.where(overflowed, np.fmax((form.largest - np.abs(value)) / unit + 1, 0), error)
-        agree = (np.isnan(got) & np.isnan(value)) | (np.isinf(got) & (got == value))
         return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))
 
 

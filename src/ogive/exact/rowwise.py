@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,8 +16,24 @@ from ogive.exact.measure import Doubles
 from ogive.functions import Activation
 
 
+def _distinct(*columns: Doubles) -> tuple[list[list[float]], list[int], NDArray[np.intp]]:
+    """The columns without repeated lines, how often each line occurs, and which each original line is."""
+    codes = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        values = np.unique(column)
+        codes = codes * len(values) + np.searchsorted(values, column)
+    places = np.searchsorted(np.unique(codes), codes) if len(columns) > 1 else codes
+    counts = np.bincount(places)
+    examples = np.empty(len(counts), np.intp)
+    examples[places] = np.arange(len(places))
+    return [column[examples].tolist() for column in columns], counts.tolist(), places
+
+
 class Row:
-    """The elements that count. Results are arrays of (nearest float64, residual, unit floor)."""
+    """The elements that count. Results are arrays of (nearest float64, residual, unit floor).
+
+    Equal elements are worked out once, which puts a long 16-bit row within reach.
+    """
 
     def __init__(
         self, record: Activation, x: Doubles, mask: NDArray[np.bool_], parameters: Mapping[str, float]
@@ -25,9 +42,8 @@ class Row:
         self.parameters = {name: arb(value) for name, value in parameters.items()}
         scores = -x if record.negates else x
         self.kept = mask & (scores != -math.inf)
-        self.scores = scores[self.kept]
+        self.x, self.scores = x[self.kept], scores[self.kept]
         self.has_nan = bool(np.isnan(self.scores).any())
-        self.xs = [] if self.has_nan else [ball(value) for value in x[self.kept].tolist()]
 
     def _term(self, x: Any) -> Any:
         assert self.record.term is not None
@@ -36,41 +52,47 @@ class Row:
     def _equation(self, x: Any, total: Any) -> Any:
         return self.record.equation(x, total, Mathematics, **self.parameters)
 
-    def _total(self) -> arb:
-        return sum(map(self._term, self.xs), arb(0))
+    def _total(self, xs: Sequence[arb], counts: Sequence[int]) -> arb:
+        return sum((count * self._term(x) for x, count in zip(xs, counts, strict=True)), arb(0))
 
     def values(self) -> Doubles:
         nothing = self.record.range(self.record.defaults)[0]
         results = np.full((1 if self.record.reduces else len(self.kept), 3), (nothing, 0.0, 0.0))
         if self.has_nan:
             results[:, 0] = math.nan
-        elif self.xs:
+        elif self.x.size:
+            (distinct,), counts, places = _distinct(self.x)
+            xs = list(map(ball, distinct))
 
             def compute(indices: Sequence[int]) -> list[arb]:
-                total = self._total()
-                return [self._equation(self.xs[index], total) for index in indices]
+                total = self._total(xs, counts)
+                return [self._equation(xs[index], total) for index in indices]
 
             if self.record.reduces:
                 results[0] = *certify(compute, 1)[0], abs(self.scores.max())
             else:
-                results[self.kept, :2] = certify(compute, len(self.xs))
+                results[self.kept, :2] = np.array(certify(compute, len(xs)))[places]
         return results
 
     def gradient(self, cotangent: Doubles) -> Doubles:
         """By the chain rule through the row's total, which takes time in proportion to the row."""
         results = np.zeros((len(self.kept), 3))
-        given = cotangent if self.record.reduces else cotangent[self.kept]
-        if self.has_nan or (self.xs and not np.isfinite(given).all()):
+        given = np.broadcast_to(cotangent, self.kept.shape)[self.kept]
+        if self.has_nan or not np.isfinite(given).all():
             results[:, 0] = math.nan
-        elif self.xs:
+        elif self.x.size:
+            (xs, cotangents), counts, places = _distinct(self.x, given)
+            gradient = functools.partial(self._gradient, list(map(ball, xs)), cotangents, counts)
             # The shares' sum is constant, so a shift of the cotangent changes only the terms' magnitudes.
             tied = given[self.scores == self.scores.max()] if self.record.sums_to_one else np.zeros(1)
-            results[self.kept, :2] = self._gradient(given, tied[0], magnitudes=False)
-            floors = [self._gradient(given, shift, magnitudes=True) for shift in {tied.min(), tied.max()}]
-            results[self.kept, 2] = np.max(floors, axis=0)[:, 0]
+            floors = np.max([gradient(shift, magnitudes=True) for shift in {tied.min(), tied.max()}], axis=0)
+            fields = np.column_stack([gradient(tied[0], magnitudes=False), floors[:, 0]])
+            results[self.kept] = fields[places]
         return results
 
-    def _gradient(self, cotangent: Doubles, shift: float, magnitudes: bool) -> list[tuple[float, float]]:
+    def _gradient(
+        self, xs: list[arb], cotangents: list[float], counts: list[int], shift: float, magnitudes: bool
+    ) -> list[tuple[float, float]]:
         def sized(term: arb) -> arb:
             return abs(term) if magnitudes else term
 
@@ -78,11 +100,13 @@ class Row:
             return or_uncertain(lambda: derivative(function, at, 1))
 
         def compute(indices: Sequence[int]) -> list[arb]:
-            total, shifted = self._total(), [arb(value) - float(shift) for value in cotangent.tolist()]
+            total, shifted = self._total(xs, counts), [arb(value) - float(shift) for value in cotangents]
+            # How many of the results each element stands for.
+            outputs = [1] if self.record.reduces else counts
             through_total = sum(
                 (
-                    sized(c * slope(lambda t, x=x: self._equation(x, t), total))
-                    for c, x in zip(shifted, self.xs, strict=False)
+                    count * sized(c * slope(functools.partial(self._equation, x), total))
+                    for count, c, x in zip(outputs, shifted, xs, strict=False)
                 ),
                 arb(0),
             )
@@ -90,8 +114,8 @@ class Row:
             def direct(index: int) -> arb:
                 if self.record.reduces:
                     return arb(0)
-                return shifted[index] * slope(lambda x: self._equation(x, total), self.xs[index])
+                return shifted[index] * slope(lambda x: self._equation(x, total), xs[index])
 
-            return [sized(direct(i)) + sized(slope(self._term, self.xs[i])) * through_total for i in indices]
+            return [sized(direct(i)) + sized(slope(self._term, xs[i])) * through_total for i in indices]
 
-        return certify(compute, len(self.xs))
+        return certify(compute, len(xs))
