@@ -23,7 +23,8 @@ FENCED_CALL = """
 
 def test_elementwise_kernels():
     script = """
-        for dtype, length in itertools.product(("f2", "f4", "f8", "i1"), [*range(1, 70), 255, 257, 1025, 20_001]):
+        lengths = [*range(1, 70), 255, 257, 1025, 20_001]
+        for dtype, length in itertools.product(("f2", "f4", "f8", "i1"), lengths):
             check("relu", {"x": ordinary(length, dtype)}, (1, -1, 2, 3))
         for shape in itertools.product((1, 3, 33), (1, 7, 8, 17, 200)):
             check("reglu", {"gate": ordinary(shape), "value": ordinary(shape[1])}, (1, 2))

@@ -21,39 +21,43 @@ each_subset = pytest.mark.parametrize("subset", ["quick", pytest.param("all", ma
 own_digests = functools.cache(digests)
 
 
-def target_that_agrees(subset, *options, **how):
-    report = json.loads(run_python("-m", "support.digests", subset, *options, timeout=1800, **how))
-    assert report["digests"].keys() == own_digests(subset).keys()
-    assert [case for case, digest in own_digests(subset).items() if report["digests"][case] != digest] == []
+def target_that_agrees(*names, options=(), **how):
+    expected = own_digests(*names)
+    report = json.loads(run_python("-m", "support.digests", *names, *options, timeout=1800, **how))
+    assert report["digests"].keys() == expected.keys()
+    assert [case for case, digest in expected.items() if report["digests"][case] != digest] == []
     return report["target"]
+
+
+@functools.cache
+def primitives(case):
+    record, way = case.form.record, case.form.way
+    what = computation(record, {"first": 1, "second": 2}.get(way, 0), way == "vjp")
+    operation = what.operation(case.is_tuned and bool(what.defaults), case.is_tuned and record.kind == "row")
+    program = trace(operation.formula, case.dtype, operation.operands)
+    return {(node.operation, type(node), program.working) for node in in_order(program.outputs)}
+
+
+def with_every_primitive(subset):
+    """The subset's name, and those of the cases that bring the primitives that it lacks."""
+    names, seen = [subset], set().union(*map(primitives, SUBSETS[subset]))
+    for case in SUBSETS["all"]:
+        if not primitives(case) <= seen:
+            names.append(str(case))
+            seen |= primitives(case)
+    return names
 
 
 @each_subset
 def test_wide_vectors_on_this_processors_instructions(subset):
-    assert target_that_agrees(subset, "--wide")["vector_bytes"] == 64
+    assert target_that_agrees(subset, options=["--wide"])["vector_bytes"] == 64
 
 
 @pytest.mark.system
 def test_arm():
-    used = target_that_agrees("broad", python=[TESTS.parent / ".ci" / "arm-python"], PYTHON=sys.executable)
+    python = [TESTS.parent / ".ci" / "arm-python"]
+    used = target_that_agrees(*with_every_primitive("broad"), python=python, PYTHON=sys.executable)
     assert used["triple"].startswith("aarch64")
-
-
-@pytest.mark.system
-def test_the_emulators_subset_has_every_primitive_in_both_working_formats():
-    assert primitives("broad") == primitives("all")
-
-
-def primitives(subset):
-    found = set()
-    for case in SUBSETS[subset]:
-        way = case.form.way
-        what = computation(case.form.record, {"first": 1, "second": 2}.get(way, 0), way == "vjp")
-        is_row = case.form.record.kind == "row"
-        operation = what.operation(case.is_tuned and bool(what.defaults), case.is_tuned and is_row)
-        program = trace(operation.formula, case.dtype, operation.operands)
-        found |= {(node.operation, type(node), program.working) for node in in_order(program.outputs)}
-    return found
 
 
 if IS_X86:
@@ -66,7 +70,8 @@ if IS_X86:
 
     @pytest.mark.system
     def test_a_processor_without_fma():
-        used = target_that_agrees("broad", python=["qemu-x86_64", "-cpu", "Nehalem", sys.executable])
+        python = ["qemu-x86_64", "-cpu", "Nehalem", sys.executable]
+        used = target_that_agrees(*with_every_primitive("quick"), python=python)
         assert not used["has_fma"]
 
     @pytest.mark.parametrize("subset", ["quick", pytest.param("broad", marks=pytest.mark.system)])

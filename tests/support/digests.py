@@ -1,6 +1,7 @@
 """Print a digest of each case's results, so that processors can be compared.
 
-`python -m support.digests quick|broad|all [--wide]` prints JSON: the target, and the digests by case.
+`python -m support.digests NAME... [--wide]` prints JSON: the target, and the digests by case. A name is
+quick, broad, all, or a case such as "tanh.vjp float32 dense".
 """
 
 import argparse
@@ -23,9 +24,9 @@ from ogive.functions import CATALOGUE
 # Shapes, with the row on axis 1, that between them reach each row loop.
 ROW_LAYOUTS = {
     "short": [(67, 1), (67, 5), (35, 15)],
-    "along": [(13, 33), (13, 100), (13, 1000), (48, 4200)],
+    "along": [(24, 33), (24, 100), (5, 1000), (6, 4200)],
     "inner": [(3, 40, 37), (1, 4200, 37)],
-    "shared": [(1, 150_001)],
+    "shared": [(1, 70_001)],
 }
 
 
@@ -67,7 +68,7 @@ class Case(NamedTuple):
         x = ordinary(shape, self.dtype)
         x[1::3] *= 32
         x[2::3] += 1000
-        for index, value in enumerate(special(self.dtype)[::-1][: shape[0] - 3]):
+        for index, value in enumerate(special(self.dtype)[::-1][: max(shape[0] - 3, 0)]):
             x[index + 3, index % shape[1]] = value
         if self.is_tuned:
             options = {**options, "mask": ordinary(shape, seed=2) > -4}
@@ -138,8 +139,9 @@ def digest(calls):
     return hasher.hexdigest()[:16]
 
 
-def digests(subset):
-    return {str(case): digest(case.calls()) for case in SUBSETS[subset]}
+def digests(*names):
+    cases = dict.fromkeys(case for name in names for case in SUBSETS.get(name) or _cases(name))
+    return {str(case): digest(case.calls()) for case in cases}
 
 
 class _Wide(target.Target):
@@ -156,14 +158,14 @@ def replace_everywhere(function, replacement):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("subset", choices=SUBSETS)
+    parser.add_argument("names", nargs="+")
     parser.add_argument("--wide", action="store_true", help="lay the code out in 64-byte vectors")
     arguments = parser.parse_args()
     if arguments.wide:
         wide = _Wide(*target.host()._replace(vector_bytes=64))
         replace_everywhere(target.host, lambda: wide)
     ogive.set_num_threads(3)
-    print(json.dumps({"target": target.host()._asdict(), "digests": digests(arguments.subset)}, indent=0))
+    print(json.dumps({"target": target.host()._asdict(), "digests": digests(*arguments.names)}, indent=0))
 
 
 if __name__ == "__main__":
