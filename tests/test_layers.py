@@ -16,7 +16,7 @@ MAY_IMPORT = {
     "functions": {"graph", "numerics"},
     "cpu": {"graph"},
     "gpu": {"graph"},
-    "arrays": {"cpu", "gpu"},
+    "arrays": {"graph", "functions", "cpu", "gpu"},
     "api": {"functions", "arrays"},
     "exact": {"functions"},
     "backends": set(),

@@ -156,6 +156,11 @@ def where(condition: Mask, if_true: Number, if_false: Number) -> Real:
     return _node(Real, "select", condition, real(if_true), real(if_false))
 
 
+def rarely(condition: Mask, if_true: Number, usually: Number) -> Real:
+    """`where`, for a condition so seldom true that `if_true` is best computed only when it is."""
+    return _node(Real, "rarely", condition, real(usually), real(if_true))
+
+
 def lookup(table: Sequence[float], index: Bits) -> Real:
     """table[index mod len(table)], for a short table whose length is a power of two."""
     return _node(Real, "lookup", index, detail=tuple(table))
@@ -191,7 +196,8 @@ class Fold(NamedTuple):
     seal: Program
 
 
-def reduce(reduction: Reduction, *values: Real) -> State:
+def reduce(reduction: Reduction, *values: Real, only_if: Mask | None = None) -> State:
+    """For a row where `only_if` is false the result may be anything, and the pass may be left out."""
     size = len(reduction.start)
 
     def traced(function: Callable[[State, State], State], others: int) -> Program:
@@ -204,7 +210,7 @@ def reduce(reduction: Reduction, *values: Real) -> State:
         traced(reduction.merge, size),
         traced(lambda state, _: reduction.seal(state), 0),
     )
-    whole = Node("reduce", values, fold, PER_ROW)
+    whole = Node("reduce", values if only_if is None else (*values, only_if), fold, PER_ROW)
     return tuple(Real("part", (whole,), index, PER_ROW) for index in range(size))
 
 
@@ -240,14 +246,24 @@ def trace(formula: Callable[..., Real | State], dtype: str, operands: Sequence[O
     return Program(working_dtype(dtype), inputs, outputs if isinstance(outputs, tuple) else (outputs,))
 
 
-def in_order(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:
-    """The roots and all that they need, arguments first, without looking behind nodes that `stop` accepts."""
+def terms_and_guard(reduction: Node) -> tuple[tuple[Node, ...], Node | None]:
+    *terms, last = reduction.arguments
+    return (tuple(terms), last) if isinstance(last, Mask) else (reduction.arguments, None)
+
+
+def in_order(
+    roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False, rare: bool = True
+) -> list[Node]:
+    """The roots and all that they need, arguments first.
+
+    It does not look behind nodes that `stop` accepts, nor without `rare` at what is only rarely needed.
+    """
     seen: dict[Node, None] = {}
 
     def visit(node: Node) -> None:
         if node not in seen:
             if not stop(node):
-                for argument in node.arguments:
+                for argument in node.arguments if rare or node.operation != "rarely" else node.arguments[:2]:
                     visit(argument)
             seen[node] = None
 

@@ -5,46 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ogive.arrays.call import Axis, Call
-from ogive.arrays.numpy_adapter import apply, quick
+from ogive.arrays.entry import Entry
 from ogive.dtypes import DTYPES
 from ogive.functions import CATALOGUE, Activation
-from ogive.functions.computation import Computation, computation
+from ogive.functions.computation import computation
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_NUMBERS = (int, float)
-
-
-class Caller:
-    """The ways to call one computation."""
-
-    def __init__(self, computation: Computation) -> None:
-        self._computation = computation
-        self._defaults = computation.defaults
-        self.plain = quick(computation)
-
-    def with_parameters(self, x: Any, out: Any, *parameters: Any) -> Any:
-        for given, default in zip(parameters, self._defaults):  # noqa: B905
-            if type(given) not in _NUMBERS or given != default:
-                return apply(Call(self._computation, parameters), (x,), out)
-        return self.plain(x, out)
-
-    def general(
-        self,
-        operands: tuple[Any, ...],
-        out: Any,
-        parameters: tuple[Any, ...] = (),
-        axis: Axis = None,
-        mask: Any = None,
-        keepdims: bool = False,
-    ) -> Any:
-        return apply(
-            tuple.__new__(Call, (self._computation, parameters, axis, keepdims)), operands, out, mask
-        )
-
-
-# A function's Caller, as an attribute of its name.
-callers: Any = type("Callers", (), {name: Caller(computation(record)) for name, record in CATALOGUE.items()})
+entries = {name: Entry(computation(record)) for name, record in CATALOGUE.items()}
 
 
 def public(function: _Function) -> _Function:

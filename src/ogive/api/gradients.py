@@ -7,7 +7,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from ogive.api.calls import Caller, record_of
+from ogive.api.calls import record_of
+from ogive.arrays.entry import Entry
 from ogive.functions.computation import computation
 
 
@@ -17,34 +18,31 @@ class _Gradient:
     def __init__(self, function: Callable[..., Any], order: int, is_vjp: bool) -> None:
         self._function, self._order, self._is_vjp = function, order, is_vjp
         self._record = record = record_of(function, "vjp" if is_vjp else "derivative")
-        self._caller = Caller(computation(record, order, is_vjp))
+        self._entry = Entry(computation(record, order, is_vjp))
         own = inspect.signature(function)
         cotangent = inspect.Parameter("cotangent", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation="Any")
         self.__signature__ = own.replace(parameters=[*[cotangent] * is_vjp, *own.parameters.values()])
         self._options = {name: p.default for name, p in own.parameters.items() if p.default is not p.empty}
         self._arrays = (*["cotangent"] * is_vjp, *record.operands)
+        self._defaults = tuple(self._options[name] for name in self._entry.options)
         self.__name__ = f"{record.name}_{'vjp' if is_vjp else 'derivative' + '2' * (order == 2)}"
         what = "The gradient" if is_vjp else "The second derivative" if order == 2 else "The derivative"
         self.__doc__ = f"{what} of ogive.{record.name}: {record.equation_text}"
 
     def __call__(self, *arrays: Any, **given: Any) -> Any:
-        if len(arrays) == 1 and not given and not self._is_vjp:
-            return self._caller.plain(arrays[0], None)
         # Binding to the signature takes longer than a small array's kernel, so the usual calls go without.
-        if len(arrays) != len(self._arrays) or not given.keys() <= self._options.keys():
+        if len(arrays) != len(self._arrays) or (given and not given.keys() <= self._options.keys()):
             try:
                 given = self.__signature__.bind(*arrays, **given).arguments
             except TypeError as error:
                 raise TypeError(f"{self!r}: {error}") from None
             arrays = tuple(given.pop(name) for name in self._arrays)
-        options = self._options | given if given else self._options
-        return self._caller.general(
-            (*arrays[1:], arrays[0]) if self._is_vjp else arrays,
-            options["out"],
-            tuple([options[name] for name in self._record.defaults]),
-            options.get("axis"),
-            options.get("mask"),
-            options.get("keepdims", False),
+        if self._is_vjp:
+            arrays = arrays[1:] + arrays[:1]
+        if not given:
+            return self._entry.call(None, *arrays, *self._defaults)
+        return self._entry.call(
+            given.get("out"), *arrays, *map(given.get, self._entry.options, self._defaults)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

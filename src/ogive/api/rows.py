@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ogive.api.calls import entries, public
 from ogive.arrays.call import Axis
-from ogive.api.calls import callers, public
 
 
 @public
@@ -14,7 +14,7 @@ def softmax(x: Any, axis: Axis = -1, *, mask: Any = None, temperature: float = 1
 
     `axis` is an integer, a tuple or None. `mask` is boolean and broadcasts; True keeps an element.
     """
-    return callers.softmax.general((x,), out, (temperature,), axis, mask)
+    return entries["softmax"].call(out, x, mask, axis, temperature)
 
 
 @public
@@ -23,7 +23,7 @@ def softmin(x: Any, axis: Axis = -1, *, mask: Any = None, temperature: float = 1
 
     `axis` is an integer, a tuple or None. `mask` is boolean and broadcasts; True keeps an element.
     """
-    return callers.softmin.general((x,), out, (temperature,), axis, mask)
+    return entries["softmin"].call(out, x, mask, axis, temperature)
 
 
 @public
@@ -32,7 +32,7 @@ def log_softmax(x: Any, axis: Axis = -1, *, mask: Any = None, temperature: float
 
     `axis` is an integer, a tuple or None. `mask` is boolean and broadcasts; True keeps an element.
     """
-    return callers.log_softmax.general((x,), out, (temperature,), axis, mask)
+    return entries["log_softmax"].call(out, x, mask, axis, temperature)
 
 
 @public
@@ -41,4 +41,4 @@ def logsumexp(x: Any, axis: Axis = -1, *, mask: Any = None, keepdims: bool = Fal
 
     `axis` is an integer, a tuple or None. `mask` is boolean and broadcasts; True keeps an element.
     """
-    return callers.logsumexp.general((x,), out, (), axis, mask, keepdims)
+    return entries["logsumexp"].call(out, x, mask, axis, keepdims)

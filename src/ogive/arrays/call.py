@@ -58,6 +58,12 @@ def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
     )
 
 
+def cotangent_shape(shape: Shape, rank: int, axes: Sequence[int]) -> Shape:
+    """The shape of a reduced result's cotangent, with the reduced axes put back."""
+    sizes = iter((1,) * (rank - len(axes) - len(shape)) + shape)
+    return tuple(1 if axis in axes else next(sizes) for axis in range(rank))
+
+
 def weight_shape(call: Call, x: Shape, weight: Shape) -> Shape:
     """The shape in which prelu's weight broadcasts against x."""
     axis = call.axis

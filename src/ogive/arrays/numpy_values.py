@@ -19,14 +19,14 @@ _INTEGER_KINDS = {"i": "int", "u": "uint", "b": "bool"}
 
 
 @functools.lru_cache(64)
-def storage_of(dtype: np.dtype[Any]) -> Storage | None:
+def storage_of(dtype: np.dtype[Any]) -> Storage:
+    return Storage(_INTEGER_KINDS.get(dtype.kind, dtype.name), dtype.itemsize, not dtype.isnative)
+
+
+@functools.lru_cache(64)
+def _is_real(dtype: np.dtype[Any]) -> bool:
     # Where long double is only as wide as float64 it is refused all the same, so that programs port.
-    kind = (
-        dtype.name
-        if dtype.name in FORMATS and dtype.type is not np.longdouble
-        else _INTEGER_KINDS.get(dtype.kind)
-    )
-    return None if kind is None else Storage(kind, dtype.itemsize, not dtype.isnative)
+    return dtype.kind in _INTEGER_KINDS or (dtype.name in FORMATS and dtype.type is not np.longdouble)
 
 
 @functools.lru_cache(64)
@@ -46,8 +46,11 @@ def as_array(call: Call, name: str, value: Any) -> Array:
     is_python = isinstance(value, (list, tuple)) or is_python_number(value)
     # Integers past 64 bits and fractions arrive as objects.
     if is_python and array.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat):
-        return array.astype(np.float64)
-    if storage_of(array.dtype) is None:
+        try:
+            return array.astype(np.float64)
+        except OverflowError:
+            raise OverflowError(f"{call.name}: {name} holds an integer too large for float64") from None
+    if not _is_real(array.dtype):
         found = type(value).__name__ if array.dtype.kind == "O" and not array.ndim else _describe(array.dtype)
         raise TypeError(f"{call.name}: {name} must hold real numbers of at most 64 bits, not {found}")
     return array.astype(np.float64, copy=False) if is_python else array
@@ -94,19 +97,29 @@ def checked_outs(call: Call, out: Any, shapes: Sequence[Shape]) -> list[Array | 
             raise ValueError(f"{call.name}: out has the shape {array.shape}, and the result {shape}")
         if not array.flags.writeable:
             raise ValueError(f"{call.name}: out is read-only")
+    if len(outs) == 2 and outs[0] is not None and outs[1] is not None and overlap(outs[0], outs[1]):
+        raise ValueError(f"{call.name}: the two arrays of out overlap, so one gradient would be lost")
     return outs
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """Yes also where it would take NumPy too long to rule it out."""
+    return bool(np.may_share_memory(a, b, 10_000))  # type: ignore[arg-type]
 
 
 def like_operands(result: Array, operands: Sequence[Any], hidden: Array | None, is_reduced: bool) -> Any:
     """A masked array, a subclass or a scalar, if that is what came in."""
     if hidden is not None:
         source = next(filter(is_masked_array, operands))
-        fill = source.fill_value if source.dtype == result.dtype else None
+        fill = source.fill_value if source.dtype == result.dtype and source is not np.ma.masked else None
         masked = np.ma.MaskedArray(result, hidden, fill_value=fill, hard_mask=source.hardmask)
-        return masked[()] if is_reduced and not result.ndim else masked
+        return masked[()] if not result.ndim and (is_reduced or source is np.ma.masked) else masked
     arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
     if not result.ndim and (is_reduced or not arrays):
         return result[()]
     # A matrix cannot lose an axis.
-    subclass = next((a for a in arrays if type(a) is not np.ndarray and a.ndim == result.ndim), None)
+    kept = (
+        a for a in arrays if type(a) is not np.ndarray and (result.ndim == 2 or not isinstance(a, np.matrix))
+    )
+    subclass = next(kept, None)
     return result if subclass is None else subclass.__array_wrap__(result)

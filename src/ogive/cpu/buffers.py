@@ -1,4 +1,4 @@
-"""Memory for large outputs: aligned for streaming stores, and reused, since fresh pages cost more than the work.
+"""Memory for large outputs: aligned for streaming, and reused, as fresh pages cost more than the work.
 
 NumPy's allocator hook keeps such an array an ordinary one that owns its data.
 """
@@ -10,30 +10,22 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ogive.cpu.code import VOID, Code, Shared, Word
+from ogive.cpu.interpreter import capsule_pointer, immortal, python_api
 from ogive.cpu.jit import compile_module, new_function, once
-from ogive.cpu.launch import immortal
+from ogive.cpu.numpy_api import DEFAULT_HANDLER, SET_HANDLER, numpy_api
 
 # Smaller blocks the C library reuses by itself.
 LEAST_BYTES = 1 << 17
 # At most this many freed blocks are held back, of at most this size each.
 SPARE_BLOCKS, MOST_SPARE_BYTES = 2, 1 << 27
-# Places in NumPy's table of C functions, and in its PyDataMem_Handler.
-_SET_HANDLER, _DEFAULT_HANDLER = 304, 306
+# NumPy's PyDataMem_Handler.
 _NAME_BYTES, _ALLOCATOR_OFFSET = 127, 128
 _CAPSULE_NAME = b"mem_handler\0"
 # Before the data: the address of the underlying block, and the data's size.
 _MARGIN, _BLOCK, _SIZE = 128, -1, -2
-
-
-def _capsule_pointer(capsule: object, name: bytes | None) -> int:
-    read = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    return int(read(capsule, name))
 
 
 def _write_allocator(context: int, default_malloc: int, default_free: int) -> list[int]:
@@ -92,30 +84,24 @@ def _write_allocator(context: int, default_malloc: int, default_free: int) -> li
 
 
 @once
-def _handler() -> tuple[Callable[[object], object], object]:
-    """NumPy's PyDataMem_SetHandler, and the handler to give it."""
-    core = np._core if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else np.core  # type: ignore[attr-defined]
-    api = ctypes.cast(_capsule_pointer(core.multiarray._ARRAY_API, None), ctypes.POINTER(ctypes.c_void_p))
-    default = _capsule_pointer(ctypes.py_object.from_address(api[_DEFAULT_HANDLER]).value, _CAPSULE_NAME)
-    context, default_malloc, _, _, default_free = struct.unpack(
-        "5q", ctypes.string_at(default + _ALLOCATOR_OFFSET, 40)
-    )
-    functions = _write_allocator(context, default_malloc, default_free)
-    fields = struct.pack(f"{_NAME_BYTES}sB5q", b"ogive", 1, 0, *functions)
+def handler() -> object:
+    """The allocator, as the capsule that NumPy takes."""
+    default = capsule_pointer(ctypes.py_object.from_address(numpy_api(DEFAULT_HANDLER)).value, _CAPSULE_NAME)
+    context, malloc, _, _, free = struct.unpack("5q", ctypes.string_at(default + _ALLOCATOR_OFFSET, 40))
+    fields = struct.pack(f"{_NAME_BYTES}sB5q", b"ogive", 1, 0, *_write_allocator(context, malloc, free))
     address = immortal(len(fields) + len(_CAPSULE_NAME))
     ctypes.memmove(address, fields + _CAPSULE_NAME, len(fields) + len(_CAPSULE_NAME))
-    new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
-        ("PyCapsule_New", ctypes.pythonapi)
-    )
-    set_handler = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(api[_SET_HANDLER])
-    return set_handler, new_capsule(address, address + len(fields), None)
+    new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(python_api("PyCapsule_New"))
+    return new_capsule(address, address + len(fields), None)
+
+
+_set_handler = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(numpy_api(SET_HANDLER))
 
 
 def allocate(make: Callable[..., NDArray[Any]], *arguments: Any) -> NDArray[Any]:
     """Call np.empty or np.empty_like. The array starts on a cache line."""
-    set_handler, handler = _handler()
-    previous = set_handler(handler)
+    previous = _set_handler(handler())
     try:
         return make(*arguments)
     finally:
-        set_handler(previous)
+        _set_handler(previous)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -123,11 +122,6 @@ class Variable(Word):
         self._cell.set(word(number))
 
 
-def python_api(name: str) -> int:
-    """The address of a function of the interpreter's own."""
-    return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
-
-
 def new_module(target: Target) -> Any:
     module = ir.Module()
     module.triple = target.triple
@@ -156,7 +150,7 @@ class Code:
         return self._locals.alloca(type)
 
     def stack(self, size: int, zeroed: bool = False) -> Word:
-        """The address of some bytes on the stack, at the start of a cache line, zeroed once on entry if asked."""
+        """The address of some bytes on the stack, on a cache line, and zeroed once on entry if asked."""
         slot = self.reserve(ir.ArrayType(ir.IntType(8), size))
         slot.align = 64
         if zeroed:
@@ -194,8 +188,9 @@ class Code:
     def either(self, a: Value, b: Value) -> Value:
         return self.builder.or_(a, b)
 
-    def when(self, condition: Value) -> Any:
-        return self.builder.if_then(condition)
+    def when(self, condition: Value) -> AbstractContextManager[object]:
+        guarded: AbstractContextManager[object] = self.builder.if_then(condition)
+        return guarded
 
     def branch(self, condition: Value) -> Any:
         """`with code.branch(condition) as (then, otherwise)`, and a `with` for each."""
@@ -231,6 +226,12 @@ class Code:
         if name not in self.module.globals:
             ir.Function(self.module, ir.FunctionType(returns, [a.type for a in arguments]), name)
         return self.builder.call(self.module.globals[name], arguments)
+
+    def prefetch(self, address: Word, size: int) -> None:
+        """Start to fetch some bytes into the second-level cache."""
+        for line in range(0, size, 64):
+            pointer = self.pointer(ir.IntType(8), address + line)
+            self.intrinsic("llvm.prefetch.p0", VOID, [pointer, INT(0), INT(2), INT(1)])
 
     def copy_bytes(self, destination: Word, source: Word, size: Word) -> None:
         pointers = [self.pointer(ir.IntType(8), address) for address in (destination, source)]

@@ -11,13 +11,12 @@ from ogive.cpu.storage import load, store
 from ogive.cpu.target import Target
 from ogive.cpu.vectors import Vectors
 
-import os
-
-UNROLL = int(os.environ.get("UNROLL", 4))
+# Vectors in flight: enough to hide latency, few enough for sixteen registers.
+UNROLL = 4
 
 
 def dense_task(kernel: Kernel, streaming: bool = False, target: Target | None = None) -> Code:
-    """A task over elements. Its words are each operand's address, then the parameters.
+    """A task over elements, which needs no layout.
 
     A streaming task writes its outputs, which must start on cache lines, past the cache.
     """
@@ -26,7 +25,7 @@ def dense_task(kernel: Kernel, streaming: bool = False, target: Target | None = 
     vectors = Vectors(code, kernel.program.working)
     block = UNROLL * vectors.lanes
     sizes = [storage.size for storage in kernel.storages]
-    invariants = kernel.invariants(vectors, words + 8 * len(sizes))
+    invariants = kernel.invariants(vectors, words + 8 * (1 + len(sizes)))
     inputs, outputs = range(len(kernel.operands)), range(len(kernel.operands), len(sizes))
 
     def blocks(addresses: Sequence[Word], length: Word) -> None:
@@ -41,7 +40,7 @@ def dense_task(kernel: Kernel, streaming: bool = False, target: Target | None = 
     position = code.variable(begin)
     with code.while_(lambda: position < end):
         # What is too short for a block goes by way of the stack, and so through the same instructions.
-        here = [words[i] + position * size for i, size in enumerate(sizes)]
+        here = [words[i + 1] + position * size for i, size in enumerate(sizes)]
         left = end - position
         is_short = left < block
         length = code.select(is_short, left, left // block * block)

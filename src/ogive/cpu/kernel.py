@@ -6,7 +6,7 @@ from ogive.cpu.code import Word
 from ogive.cpu.storage import Storage
 from ogive.cpu.vectors import Scope, Vectors
 from ogive.dtypes import FORMATS
-from ogive.graph import PER_CALL, Program, in_order
+from ogive.graph import PER_CALL, PER_ELEMENT, Program, in_order
 
 # A grain is the work of about two microseconds: this many instructions on 32-byte vectors.
 _INSTRUCTIONS_PER_GRAIN = 16_000
@@ -19,7 +19,8 @@ class Kernel:
         self.operands = [node for node in program.inputs if node.level != PER_CALL]
         self.parameters = [node for node in program.inputs if node.level == PER_CALL]
         self.nodes = in_order(program.outputs)
-        instructions = sum(node.level != PER_CALL for node in self.nodes) + 3 * len(storages)
+        usual = in_order(program.outputs, rare=False)
+        instructions = sum(node.level == PER_ELEMENT for node in usual) + 3 * len(storages)
         lanes = 256 // FORMATS[program.working].width
         # Elements in a grain. A multiple of 256 keeps threads off each other's cache lines.
         self.grain = max(_INSTRUCTIONS_PER_GRAIN * lanes // instructions // 256, 1) * 256

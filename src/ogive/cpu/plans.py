@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from ogive.cpu.dense import dense_task
 from ogive.cpu.jit import compile_function, once
 from ogive.cpu.kernel import Kernel
-from ogive.cpu.launch import Plan, job
+from ogive.cpu.launch import Job, Plan, plan
 from ogive.cpu.layout import Dimension, simplified
 from ogive.cpu.storage import Storage
 from ogive.dtypes import FORMATS
 from ogive.graph import Node, Operation, Real, State, equal, trace, where
 
 # An output this large would only push its own input out of the cache.
-STREAMING_BYTES = 12 << 20
+STREAMING_BYTES = 1 << 24
 Strides = tuple[int, ...]
 
 
@@ -41,11 +41,6 @@ def _dense_task(kernel: Kernel, streaming: bool) -> int:
     return compile_function(dense_task(kernel, streaming))
 
 
-def dense_job(kernel: Kernel, streaming: bool = False) -> bytes:
-    """For `launch(job, elements, *addresses, *parameters)` over arrays that are dense in the same order."""
-    return job(_dense_task(kernel, streaming), kernel.grain)
-
-
 def _dimensions(shape: Sequence[int], strides: Sequence[Strides]) -> list[Dimension]:
     return [Dimension(size, steps) for size, steps in zip(shape, zip(*strides, strict=True), strict=True)]
 
@@ -59,7 +54,8 @@ def elementwise_plan(
     dimensions = simplified(_dimensions(shape, strides), len(sizes) - 1, len(sizes))
     count = math.prod(shape)
     if count == 1 or dimensions == [Dimension(count, sizes)]:
-        return Plan(dense_job(kernel, aligned and count * sizes[-1] >= STREAMING_BYTES), count, ())
+        streaming = aligned and count * sizes[-1] >= STREAMING_BYTES
+        return plan(Job(_dense_task(kernel, streaming), kernel.grain), count)
     # Importing and compiling wait until a program needs them, which keeps its first result quick.
     from ogive.cpu.tiled import plan_tiles
 

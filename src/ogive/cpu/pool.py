@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ogive.cpu.code import INT, VOID, WORD, Code, Shared, Word, python_api
+from ogive.cpu.code import INT, VOID, WORD, Code, Shared, Word
+from ogive.cpu.interpreter import python_api
 from ogive.cpu.target import Target
 from ogive.cpu.threads import MAX_THREADS
-
 
 # Words that different threads write lie this far apart, off each other's cache lines.
 _LINE = 16
@@ -46,7 +46,7 @@ def _pause(code: Code) -> None:
 
 @contextmanager
 def default_float_mode(code: Code) -> Iterator[None]:
-    """Round to nearest, keep subnormals and trap nothing, whatever the thread had set. Leave no flag behind."""
+    """Round to nearest, keep subnormals and trap nothing, whatever the thread had set. Leave no flag."""
     if code.target.is_x86:
         saved, default = code.reserve(INT), code.reserve(INT)
         code.builder.store(INT(0x1F80), default)

@@ -8,8 +8,8 @@ from typing import Literal
 
 from ogive.cpu.jit import compile_function, once
 from ogive.cpu.kernel import Kernel
-from ogive.cpu.launch import Plan, job
-from ogive.cpu.layout import Dimension, as_words, ceiling, simplified, table
+from ogive.cpu.launch import Job, Plan, plan
+from ogive.cpu.layout import Dimension, ceiling, simplified, table
 from ogive.cpu.row_task import SEGMENT, Entry, Header, Variant, partial_bytes, row_task
 from ogive.cpu.stages import stages_of
 from ogive.cpu.sweeps import BLOCK_BYTES
@@ -35,7 +35,7 @@ def plan_rows(
     threads: int,
     output_is_free: bool,
 ) -> Plan:
-    """The first operand's strides set the order of work. `output_is_free` says that no input shares the output's memory."""
+    """The first operand's strides set the order. `output_is_free`: no input shares the output's memory."""
     operands, working_size = len(kernel.storages), FORMATS[kernel.program.working].width // 8
     block = BLOCK_BYTES // working_size
     inner = simplified(along, 0, operands)
@@ -77,14 +77,12 @@ def plan_rows(
         keep_in = None
 
     header = Header(length, segments, rows.size, rows_in_tile, pieces, scratch, len(inner), len(outer))
-    layout = as_words(
-        *header, *(number for entry in entries for number in entry), *table(inner), *table(outer)
-    )
+    layout = *header, *(number for entry in entries for number in entry), *table(inner), *table(outer)
     task = _task(kernel, Variant(across, keep_in, split))
     scratch += kept_bytes * (keep_in == "scratch")
     if not split:
         grain = ceiling(kernel.grain, max(length, 1) * rows_in_tile)
-        return Plan(job(task, grain, scratch, grains), tiles, (layout,))
+        return plan(Job(task, grain, grains, scratch), tiles, layout)
     passes = len(stages_of(kernel.program, False)) + (kernel.program.outputs[0].level == PER_ROW)
     partials = tiles * segments * partial_bytes(kernel)
-    return Plan(job(task, 1, scratch, grains // pieces), tiles * pieces, (layout,), passes, partials)
+    return plan(Job(task, 1, grains // pieces, scratch, passes, partials), tiles * pieces, layout)

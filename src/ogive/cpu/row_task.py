@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Literal, NamedTuple
 
 from ogive.cpu.code import Code, Word
@@ -54,11 +53,7 @@ def partial_bytes(kernel: Kernel) -> int:
 
 
 def row_task(kernel: Kernel, variant: Variant, target: Target | None = None) -> Code:
-    """A task over pieces of tiles.
-
-    Its words are the layout, each operand's address and the parameters. A split task takes two more:
-    the number of the pass, and memory for the partial results.
-    """
+    """A task over tiles, or if split over pieces of tiles."""
     return _RowTask(kernel, variant, new_function(4, target)).write()
 
 
@@ -127,13 +122,16 @@ class _RowTask:
             Block(self.corners[operand], 0, self.row_strides[operand]),
         )
 
-    @contextmanager
-    def _only_in_pass(self, number: int) -> Iterator[None]:
-        if self.variant.split:
-            with self.code.when(self.split_words[0].equals(number)):
-                yield
-        else:
-            yield
+    def _only_in_pass(self, number: int) -> AbstractContextManager[object]:
+        return self.code.when(self.split_words[0].equals(number)) if self.variant.split else nullcontext()
+
+    def _if_needed(self, stage: Stage, rows: Scope) -> AbstractContextManager[object]:
+        if stage.guard is None:
+            return nullcontext()
+        # Lanes past the tile's last row hold nothing that counts.
+        masks = enumerate(rows.known[stage.guard])
+        used = [self.vectors.builder.and_(mask, self.vectors.first_lanes(self.count, i)) for i, mask in masks]
+        return self.code.when(self.vectors.any(used))
 
     def _new_totals(self, stage: Stage) -> list[Accumulator]:
         starts = [
@@ -147,8 +145,8 @@ class _RowTask:
 
     def _whole_pass(self, number: int, stage: Stage, rows: Scope) -> list[Accumulator]:
         totals = self._new_totals(stage)
-        rows.compute(stage.row_values)
-        with self.code.loop(0, self.header["segments"]) as segment:
+        rows.compute(stage.row_values + ([] if stage.guard is None else [stage.guard]))
+        with self._if_needed(stage, rows), self.code.loop(0, self.header["segments"]) as segment:
             self._merge(stage, totals, self._segment(number, stage, rows.inner(), segment))
         return totals
 
@@ -161,15 +159,23 @@ class _RowTask:
             free = iter(range(before * BLOCK_BYTES, partial_bytes(self.kernel), BLOCK_BYTES))
             return [[start + next(free) for _ in r.detail.start] for r in stage.reductions]
 
-        rows.compute(stage.row_values)
-        with self._only_in_pass(number), code.loop(*self.own_segments) as segment:
+        rows.compute(stage.row_values + ([] if stage.guard is None else [stage.guard]))
+        with (
+            self._only_in_pass(number),
+            self._if_needed(stage, rows),
+            code.loop(*self.own_segments) as segment,
+        ):
             for words, addresses in zip(
                 self._segment(number, stage, rows.inner(), segment), slots(segment), strict=True
             ):
                 for bundle, address in zip(words, addresses, strict=True):
                     store(self.vectors, plain, bundle, address)
         totals = self._new_totals(stage)
-        with code.when(self.split_words[0] > number), code.loop(0, segments) as segment:
+        with (
+            code.when(self.split_words[0] > number),
+            self._if_needed(stage, rows),
+            code.loop(0, segments) as segment,
+        ):
             saved = [
                 [load(self.vectors, plain, a, self.sweep.row_vectors) for a in s] for s in slots(segment)
             ]
@@ -184,7 +190,9 @@ class _RowTask:
         for node in stage.reads:
             places[node] = self._place(node.detail, start, length)
             is_wanted = self.buffers_at[node.detail] >= 0
-            if not self.variant.split and any(node in earlier.reads for earlier in self.stages[:number]):
+            if not self.variant.split and any(
+                node in s.reads and s.guard is None for s in self.stages[:number]
+            ):
                 # A row of one segment is still in its buffer.
                 is_wanted = code.both(is_wanted, header["segments"] > 1)
             with code.when(is_wanted):

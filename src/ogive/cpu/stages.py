@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ogive.graph import PER_ELEMENT, PER_ROW, Node, Program, in_order
+from ogive.graph import PER_ELEMENT, PER_ROW, Node, Program, in_order, terms_and_guard
 
 
 class Stage(NamedTuple):
     # Empty for the pass that writes the result.
     reductions: list[Node]
+    # The pass is needed only for rows where this is true.
+    guard: Node | None
     # What it computes for each element, and the array inputs and row values that this takes.
     roots: list[Node]
     reads: list[Node]
@@ -19,28 +21,38 @@ class Stage(NamedTuple):
     loads: Node | None
 
 
-def stages_of(program: Program, keep_costly: bool) -> list[Stage]:
-    nodes = in_order(program.outputs)
+def _rounds(program: Program) -> list[list[Node]]:
+    """The reductions, grouped so that each group needs only earlier ones and has one guard."""
     depth: dict[Node, int] = {}
-    for node in nodes:
+    rounds: dict[tuple[int, Node | None], list[Node]] = {}
+    for node in in_order(program.outputs):
         depth[node] = max((depth[a] for a in node.arguments), default=0) + (node.operation == "reduce")
-    reductions = [node for node in nodes if node.operation == "reduce"]
-    rounds = [
-        [r for r in reductions if depth[r] == level] for level in sorted({depth[r] for r in reductions})
-    ]
-    (output,) = program.outputs
-    if output.level == PER_ELEMENT:
-        rounds.append([])
+        if node.operation == "reduce":
+            rounds.setdefault((depth[node], terms_and_guard(node)[1]), []).append(node)
+    return [rounds[key] for key in sorted(rounds, key=lambda key: (key[0], key[1] is not None))]
 
+
+def stages_of(program: Program, keep_costly: bool) -> list[Stage]:
+    (output,) = program.outputs
+    rounds = _rounds(program) + [[]] * (output.level == PER_ELEMENT)
     stages: list[Stage] = []
-    stored: Node | None = None
-    for number, members in enumerate(rounds):
-        roots = [term for reduction in members for term in reduction.arguments] or [output]
-        needed = in_order(roots, stop=lambda node, known=stored: node.level < PER_ELEMENT or node is known)  # type: ignore[misc]
+    stored: set[Node] = set()
+
+    def is_at_hand(node: Node) -> bool:
+        return node.level < PER_ELEMENT or node in stored
+
+    for members in rounds:
+        roots = [term for reduction in members for term in terms_and_guard(reduction)[0]] or [output]
+        guard = terms_and_guard(members[0])[1] if members else None
+        needed = in_order(roots, stop=is_at_hand)
         costly = next((node for node in needed if node.operation == "costly"), None)
-        stores = costly if keep_costly and stored is None and number < len(rounds) - 1 else None
+        loads = costly if costly in stored else None
+        stores = (
+            costly if keep_costly and not stored and guard is None and members is not rounds[-1] else None
+        )
         reads = [node for node in needed if node.operation == "input" and node.level == PER_ELEMENT]
         row_values = [node for node in needed if node.level == PER_ROW]
-        stages.append(Stage(members, roots, reads, row_values, stores, costly if costly is stored else None))
-        stored = stored if stores is None else stores
+        stages.append(Stage(members, guard, roots, reads, row_values, stores, loads))
+        if stores is not None:
+            stored.add(stores)
     return stages

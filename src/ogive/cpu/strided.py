@@ -45,7 +45,6 @@ def _copier(size: int) -> int:
     code = new_function(8)
     to, to_outer, to_step, source, source_outer, source_step, outer, inner = code.arguments
     element, lanes = ir.IntType(8 * size), 32 // size
-    vector = ir.VectorType(element, lanes)
 
     def picked(address: Word, step: int) -> object:
         whole = code.load(ir.VectorType(element, max(lanes * step, 1)), address)

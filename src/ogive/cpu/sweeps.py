@@ -11,14 +11,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from llvmlite import ir
-
-from ogive.cpu.code import INT, VOID, Cell, Value, Word
+from ogive.cpu.code import Cell, Value, Word
 from ogive.cpu.kernel import Kernel
 from ogive.cpu.stages import Stage
 from ogive.cpu.storage import Storage, load, store
 from ogive.cpu.vectors import Bundle, Scope, Vectors, run
-from ogive.graph import Node
+from ogive.graph import Node, terms_and_guard
 
 BLOCK_BYTES = 128
 # A reduction's state: a bundle for each of its words.
@@ -102,7 +100,10 @@ class Sweep:
         for reduction, accumulator in zip(stage.reductions, accumulators, strict=True):
             before = accumulator.get()
             after = run(
-                self.vectors, reduction.detail.step, *before, *(next(remaining) for _ in reduction.arguments)
+                self.vectors,
+                reduction.detail.step,
+                *before,
+                *(next(remaining) for _ in terms_and_guard(reduction)[0]),
             )
             if active is not None:
                 select = self.vectors.builder.select
@@ -173,18 +174,12 @@ class Along(Sweep):
         head_results = take(0, head)
         with self.code.loop(head, length, self.block) as index:
             for address, node in zip(ahead, stage.reads, strict=False):
-                self._prefetch(
-                    address + index * self._storage(node).size, self.block * self._storage(node).size
-                )
+                # The next tile's first pass has no work to hide its wait for memory, and this one has.
+                size = self._storage(node).size
+                self.code.prefetch(address + index * size, self.block * size)
             self._store(take(index), starts, index)
         self._store(head_results, starts, 0)
         return accumulators
-
-    def _prefetch(self, address: Word, size: int) -> None:
-        """Fetch the next tile while this one is computed, since its first pass has no work to hide the wait."""
-        for line in range(0, size, 64):
-            pointer = self.code.pointer(ir.IntType(8), address + line)
-            self.code.intrinsic("llvm.prefetch.p0", VOID, [pointer, INT(0), INT(2), INT(1)])
 
     def _join_ways(self, reduction: Node, addresses: Sequence[Word]) -> Words:
         vectors, lanes, ways = self.vectors, self.vectors.lanes, self.ways

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from ogive.cpu.jit import compile_function, new_function, once
 from ogive.cpu.kernel import Kernel
-from ogive.cpu.launch import MAX_WORDS, Plan, job
-from ogive.cpu.layout import Dimension, as_words, ceiling, single, table
+from ogive.cpu.launch import MAX_WORDS, Job, Plan, plan
+from ogive.cpu.layout import Dimension, ceiling, single, table
 from ogive.cpu.strided import Block, copy_block, locate
 
 # Elements in a tile: its buffers stay in the first-level cache.
@@ -35,14 +35,14 @@ def plan_tiles(kernel: Kernel, dense_task: int, dimensions: Sequence[Dimension])
         for size, step, line_step in operands
     ]
     tiles = ceiling(columns.size, width) * ceiling(lines.size, height) * math.prod(d.size for d in outer)
-    layout = as_words(dense_task, width, height, len(outer), *in_place, *table([columns, lines, *outer]))
+    layout = dense_task, width, height, len(outer), *in_place, *table([columns, lines, *outer])
     task = _tile_task(sizes, len(kernel.operands), len(kernel.parameters))
-    return Plan(job(task, ceiling(kernel.grain, width * height), 8 * _TILE * len(sizes)), tiles, (layout,))
+    return plan(Job(task, ceiling(kernel.grain, width * height), 1, 8 * _TILE * len(sizes)), tiles, layout)
 
 
 @once
 def _tile_task(sizes: tuple[int, ...], inputs: int, parameters: int) -> int:
-    """A task over tiles. Its words are the layout, then the dense task's own."""
+    """A task over tiles, for any dense task with operands of these sizes."""
     code = new_function(4)
     words, begin, end, scratch = code.arguments
     operands, layout = len(sizes), words[0]
@@ -52,7 +52,7 @@ def _tile_task(sizes: tuple[int, ...], inputs: int, parameters: int) -> int:
     across, down = (columns[0] + width - 1) // width, (lines[0] + height - 1) // height
     passed_on = code.stack(8 * MAX_WORDS)
     for index in range(operands, operands + parameters):
-        passed_on[index] = words[index + 1]
+        passed_on[index + 1] = words[index + 1]
 
     with code.loop(begin, end) as tile:
         column, line = tile % across * width, tile // across % down * height
@@ -62,7 +62,7 @@ def _tile_task(sizes: tuple[int, ...], inputs: int, parameters: int) -> int:
             corner = words[i + 1] + offset + line * lines[i + 1] + column * columns[i + 1]
             buffer = Block(scratch + 8 * _TILE * i, counts[1] * sizes[i], sizes[i])
             blocks.append((buffer, Block(corner, lines[i + 1], columns[i + 1])))
-            passed_on[i] = code.select(in_place[i].equals(0), buffer.address, corner)
+            passed_on[i + 1] = code.select(in_place[i].equals(0), buffer.address, corner)
         for i in range(inputs):
             with code.when(in_place[i].equals(0)):
                 copy_block(sizes[i], *blocks[i], counts)

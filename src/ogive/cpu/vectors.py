@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from llvmlite import ir
 
-from ogive.cpu.code import INT, WORD, Code, Type, Value, Word
+from ogive.cpu.code import INT, WORD, Cell, Code, Type, Value, Word
 from ogive.dtypes import FORMATS
 from ogive.graph import Bits, Mask, Node, Program, in_order
 
@@ -77,6 +78,10 @@ class Vectors:
         positions = ir.Constant(self.bits, list(range(vector * self.lanes, (vector + 1) * self.lanes)))
         limit = count.value if self.size == 8 else self.builder.trunc(count.value, INT)
         return self.builder.icmp_signed("<", positions, self.splat(limit))
+
+    def any(self, masks: Bundle) -> Value:
+        lanes = self.builder.bitcast(functools.reduce(self.builder.or_, masks), ir.IntType(self.lanes))
+        return self.builder.icmp_unsigned("!=", lanes, lanes.type(0))
 
     def math(self, name: str, *arguments: Value) -> Value:
         return self.code.intrinsic(f"llvm.{name}.v{self.lanes}f{8 * self.size}", self.real, arguments)
@@ -164,14 +169,29 @@ class Scope:
         return Scope(self.vectors, self.known)
 
     def compute(self, roots: Sequence[Node]) -> list[Bundle]:
-        for node in in_order(roots, stop=self.known.__contains__):
+        for node in in_order(roots, stop=self.known.__contains__, rare=False):
             if node not in self.known:
-                bundles = [self.known[argument] for argument in node.arguments]
-                count = max(map(len, bundles), default=1)
-                self.known[node] = [
-                    self.vectors.emit(node, *(b[i % len(b)] for b in bundles)) for i in range(count)
-                ]
+                self.known[node] = self._rarely(node) if node.operation == "rarely" else self._emit(node)
         return [self.known[root] for root in roots]
+
+    def _emit(self, node: Node) -> Bundle:
+        bundles = [self.known[argument] for argument in node.arguments]
+        count = max(map(len, bundles), default=1)
+        return [
+            self.vectors.emit(node, *(bundle[i % len(bundle)] for bundle in bundles)) for i in range(count)
+        ]
+
+    def _rarely(self, node: Node) -> Bundle:
+        vectors, (condition, usual, rare) = self.vectors, node.arguments
+        sources = in_order([rare], stop=self.known.__contains__)
+        count = max(len(self.known[n]) for n in (condition, usual, *sources) if n in self.known)
+        conditions, usuals = (self.known[n] * (count // len(self.known[n])) for n in (condition, usual))
+        results = [Cell(vectors.code, vector) for vector in usuals]
+        with vectors.builder.if_then(vectors.any(self.known[condition]), likely=False):
+            (rares,) = self.inner().compute([rare])
+            for i, result in enumerate(results):
+                result.set(vectors.builder.select(conditions[i], rares[i % len(rares)], usuals[i]))
+        return [result.get() for result in results]
 
 
 def run(vectors: Vectors, program: Program, *inputs: Bundle) -> list[Bundle]:

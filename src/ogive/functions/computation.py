@@ -16,7 +16,6 @@ class Computation:
     def __init__(self, record: Activation, order: int, is_vjp: bool) -> None:
         self.record, self.order, self.is_vjp = record, order, is_vjp
         self.operands = (*record.operands, "cotangent") if is_vjp else record.operands
-        self.defaults = tuple(record.defaults.values())
         self.operation = functools.cache(self._operation)
 
     def bind(self, values: Sequence[Any], dtype: str) -> tuple[float, ...]:

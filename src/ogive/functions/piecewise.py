@@ -53,7 +53,11 @@ relu.derivative(flat)
 
 
 @activation(
-    "ReLU6", "min(max(x, 0), 6)", lambda x, m: hardtanh.equation(x, m, 0, 6), range=(0, 6), max_ulp=EXACT
+    "ReLU6",
+    "min(max(x, 0), 6)",
+    lambda x, m: 0 if x <= 0 else 6 if x >= 6 else x,
+    range=(0, 6),
+    max_ulp=EXACT,
 )
 def relu6(x: Real) -> Real:
     """A ReLU capped at 6, which suits fixed-point hardware: used by MobileNet."""

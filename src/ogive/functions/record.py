@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real as RealNumber
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ogive.dtypes import FORMATS, round_to_working
 from ogive.graph import Real, State
 from ogive.names import unknown_name
 
 Formula = Callable[..., Real]
+_Gradient = TypeVar("_Gradient", bound=Callable[..., Real | State])
 Interval = tuple[float, float]
 EVERYWHERE = (-math.inf, math.inf)
 NON_NEGATIVE = (0.0, math.inf)
@@ -112,7 +113,7 @@ class Activation:
         self.formulas.append(formula)
         return formula
 
-    def gradient(self, formula: Callable[..., Real | State]) -> Callable[..., Real | State]:
+    def gradient(self, formula: _Gradient) -> _Gradient:
         """Decorate a `vjp` formula, for a function whose gradient is not cotangent · derivative."""
         self._vjp = formula
         return formula

@@ -6,14 +6,16 @@ import math
 from functools import partial
 
 from ogive.functions.record import EVERYWHERE, Activation, positive
-from ogive.graph import Number, Real, equal, fma, where
-from ogive.numerics.basics import times_power_of_two
-from ogive.numerics.exponential import headroom
+from ogive.graph import Number, Real, equal, fma, rarely, where
 from ogive.numerics.reductions import row_max, row_max_with, row_sum
-from ogive.numerics.weights import Temperature, Weights, exponent_to_take_off
+from ogive.numerics.weights import Temperature, Weights
+from ogive.numerics.wide import Wide
 
 activation = partial(Activation, "Rows", kind="row", max_ulp=(4,))
 TEMPERATURE = (positive("temperature", 1),)
+# A cotangent over T beyond this can bring a weight that has underflowed back into range.
+# Such a row's gradient is worked out in numbers of unlimited range, which is slower.
+ORDINARY = 2.0**16
 
 
 @activation(
@@ -38,14 +40,21 @@ def softmax_gradient(cotangent: Real, x: Real, temperature: Number) -> Real:
     top, origin = row_max_with(x, kept)
     cooled = Temperature(temperature)
     weights = Weights(x, top, cooled)
-    # Scaled down, a large cotangent cannot overflow against the lifted weights.
-    exponent, shrink = exponent_to_take_off(row_max(abs(kept)))
-    offset = fma(kept, shrink, -(origin * shrink))
-    inverse = weights.inverse_total()
-    mean = row_sum(weights.times(offset)) * inverse
-    centred = offset - mean.high if mean.low is None else offset - mean.high - mean.low
-    lifted = weights.stored * centred * ((inverse / cooled.rest).rounded() * 2.0 ** headroom())
-    return times_power_of_two(lifted, exponent - cooled.exponent - headroom())
+    is_extreme = ~(cooled.divide(row_max(abs(kept))) <= ORDINARY)
+    if isinstance(temperature, Real):
+        is_extreme |= (temperature < 1 / ORDINARY) | (temperature > math.sqrt(ORDINARY))
+
+    # Lifted, a mean that is subnormal survives the division by a small T.
+    lift = 16 * ORDINARY
+    offset, inverse = kept - origin, weights.inverse_total()
+    mean = row_sum(weights.times(offset)) * inverse.scaled(lift)
+    centred = fma(offset, lift, -mean.high)
+    centred = centred if mean.low is None else centred - mean.low
+    usual = weights.stored * centred * (inverse / temperature).times(1 / lift)
+
+    wide_offset, probability = Wide.of_difference(kept, origin), weights.wide_probability()
+    wide_centred = wide_offset - (probability * wide_offset).row_sum(only_if=is_extreme)
+    return rarely(is_extreme, (probability * wide_centred / Wide.of(temperature)).rounded(), usual)
 
 
 def _unless_masked(x: Real, value: Real) -> Real:
@@ -92,7 +101,11 @@ def log_softmax_gradient(cotangent: Real, x: Real, temperature: Number) -> Real:
     kept = _unless_masked(x, cotangent)
     cooled = Temperature(temperature)
     weights = Weights(x, row_max(x), cooled)
-    return cooled.divide(kept) - weights.share_of(row_sum(kept), cooled)
+    amount = cooled.divide(row_sum(kept).high)
+    is_extreme = ~(abs(amount) <= ORDINARY)
+    wide = Wide.of(kept) - weights.wide_probability() * Wide.of(kept).row_sum(only_if=is_extreme)
+    usual = fma(*weights.share_of(-amount), cooled.divide(kept))
+    return rarely(is_extreme, (wide / Wide.of(temperature)).rounded(), usual)
 
 
 @activation(
@@ -113,4 +126,8 @@ def logsumexp(x: Real) -> Real:
 @logsumexp.gradient
 def logsumexp_gradient(cotangent: Real, x: Real) -> Real:
     top = row_max(x)
-    return Weights(x, top, Temperature(1)).share_of(_unless_masked(top, cotangent), Temperature(1))
+    weights, amount = Weights(x, top, Temperature(1)), _unless_masked(top, cotangent)
+    share, scale = weights.share_of(amount)
+    return rarely(
+        abs(amount) > ORDINARY, (weights.wide_probability() * Wide.of(amount)).rounded(), share * scale
+    )

@@ -9,7 +9,7 @@ from ogive.functions.record import EVERYWHERE, Activation
 from ogive.graph import Real, equal, fma, where, working
 from ogive.numerics.basics import at_most, clamp, polynomial, times_sign
 from ogive.numerics.coefficients import TANH_SHORTFALL, TANH_SHORTFALL_REACH
-from ogive.numerics.exponential import decay, settled_pair
+from ogive.numerics.exponential import decay, rough_pair
 from ogive.numerics.hyperbolic import tanh_of_distance
 from ogive.numerics.logarithm import log, log1p
 from ogive.numerics.logistic import logistic, logistic_curvature, logistic_slope
@@ -76,7 +76,7 @@ def softsign_curvature(x: Real) -> Real:
 )
 def log_sigmoid(x: Real) -> Real:
     """The logarithm of a sigmoid's probability, right in both tails: for binary cross-entropy."""
-    return at_most(x, 0) - log1p(settled_pair(decay(abs(x))))
+    return -log1p(rough_pair(decay(abs(x))), plus=-at_most(x, 0))
 
 
 @log_sigmoid.derivative

@@ -28,6 +28,8 @@ def screening(
         binade = (size.as_bits() & (0x7FF << 52)).as_real()
         gap = abs(clamp(output, -overflow, overflow) - clamp(value, -overflow, overflow))
         error = gap / binade * 2.0**form.fraction_bits
-        return where(equal(error, error), error, where(equal(output, output) | equal(value, value), math.inf, 0))
+        return where(
+            equal(error, error), error, where(equal(output, output) | equal(value, value), math.inf, 0)
+        )
 
     return Operation(formula, (Operand(Real), *reference.operands))

@@ -118,7 +118,9 @@ class _LogisticGate:
         if self.linear == 1:
             factor = 1 - distance + small
         else:
-            factor = fma(-distance, rate.high, 1 + (small if rate.low is None else fma(-distance, rate.low, small)))
+            factor = fma(
+                -distance, rate.high, 1 + (small if rate.low is None else fma(-distance, rate.low, small))
+            )
         return _slope_by_symmetry(
             x, settle(tail.mantissa_times(factor) * tail.scale / square_of_one_plus(small))
         )

@@ -25,9 +25,9 @@ from ogive.numerics.exponential import (
     headroom,
     minus_one,
     reach,
+    rough_pair,
     saturation,
     settle,
-    settled_pair,
 )
 from ogive.numerics.logarithm import log, log1p, log1p_ratio
 from ogive.numerics.logistic import logistic, logistic_slope, square_of_one_plus
@@ -47,7 +47,7 @@ def softplus(x: Real, beta: Number) -> Real:
     """A smooth ReLU that never reaches zero: for outputs that must be positive, such as a variance."""
     # e^(−|βx|) cannot overflow, and log1p keeps the left tail.
     if not isinstance(beta, Real):
-        return at_least(x, 0) + log1p(settled_pair(decay(abs(x))))
+        return log1p(rough_pair(decay(abs(x))), plus=at_least(x, 0))
     tail = _softplus_tail(x, beta)
     mantissa, exponent = split_exponent(beta)
     corner = tail.mantissa() * log1p_ratio(tail.times(1)) / mantissa

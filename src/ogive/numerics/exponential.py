@@ -108,6 +108,12 @@ def settled_pair(lifted: Exponential) -> Pair:
     return lifted.mantissa().scaled(settle(lifted.scale))
 
 
+def rough_pair(lifted: Exponential) -> Pair:
+    """A cheaper `settled_pair`, which makes up only for the last rounding."""
+    scale = settle(lifted.scale)
+    return product_plus(scale, lifted.excess, scale)
+
+
 def minus_one(scale: Real, power: Exponential, one: Number = 1) -> Pair:
     """scale·(1 + excess) − one, for powers of two `scale` and `one`."""
     if not compensated():

@@ -18,10 +18,10 @@ def _shortfall(f: Real, fits: Mapping[str, Sequence[float]]) -> tuple[Real, Real
     return s, fma(-square, polynomial(square, fits), f)
 
 
-def log1p(f: Pair) -> Real:
-    """For f from 0 to 1."""
+def log1p(f: Pair, plus: Real) -> Real:
+    """log(1 + f) + plus, for f from 0 to 1. The small terms are added first."""
     s, w = _shortfall(f.high, LOG1P)
-    return fma(-s, w, f.high) if f.low is None else f.high + fma(-s, w, f.low)
+    return f.high + fma(-s, w, plus if f.low is None else plus + f.low)
 
 
 def log1p_ratio(f: Real) -> Pair:

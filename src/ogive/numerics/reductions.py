@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ogive.graph import Real, Reduction, State, reduce, where
+from ogive.graph import Mask, Real, Reduction, State, reduce, where
 from ogive.numerics.basics import at_least, at_most, full_precision
 from ogive.numerics.pairs import Pair, exact_sum, ordered_sum
 
 
-def row_max(x: Real) -> Real:
+def row_max(x: Real, only_if: Mask | None = None) -> Real:
     """NaN is passed over: it reaches the result through the sum that follows."""
 
     def larger(a: State, b: State) -> State:
         return (at_least(a[0], b[0]),)
 
-    return reduce(Reduction((-math.inf,), larger, larger), x)[0]
+    return reduce(Reduction((-math.inf,), larger, larger), x, only_if=only_if)[0]
 
 
 def row_max_with(x: Real, companion: Real) -> tuple[Real, Real]:
@@ -47,15 +47,15 @@ def _merge_sums(a: State, b: State) -> State:
     return total, low - (total - high)
 
 
-def _sum(reduction: Reduction, *terms: Real) -> Pair:
-    return Pair(*reduce(reduction, *terms))
+def _sum(reduction: Reduction, *terms: Real, only_if: Mask | None = None) -> Pair:
+    return Pair(*reduce(reduction, *terms, only_if=only_if))
 
 
-def row_sum(term: Pair | Real) -> Pair:
+def row_sum(term: Pair | Real, only_if: Mask | None = None) -> Pair:
     """The high word is the rounded sum. If that is infinite, the low word is NaN."""
     term = term if isinstance(term, Pair) else Pair(term)
     words = (term.high,) if term.low is None else (term.high, term.low)
-    return _sum(Reduction((0, 0), _join(exact_sum), _merge_sums), *words)
+    return _sum(Reduction((0, 0), _join(exact_sum), _merge_sums), *words, only_if=only_if)
 
 
 def row_sum_of_positives(term: Real) -> Pair:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ogive.graph import Number, Real, costly, equal, fma, real, where, working
+from ogive.graph import Number, Real, costly, equal, fma, rarely, real, where, working
 from ogive.numerics.basics import (
     at_least,
     clamp,
@@ -13,38 +13,32 @@ from ogive.numerics.basics import (
     nearest_integer,
     power_of_two,
     split_exponent,
-    times_power_of_two,
 )
 from ogive.numerics.coefficients import LN2
 from ogive.numerics.exponential import Exponential, exp, exp2_of_product, headroom
 from ogive.numerics.logarithm import log
 from ogive.numerics.pairs import Pair, choose, constant, exact_product, pair
 from ogive.numerics.reductions import row_count, row_sum_below, row_sum_of_positives
-
-
-def exponent_to_take_off(size: Real) -> tuple[Real, Real]:
-    """(e, 2⁻ᵉ) that bring a large number down to about 1, and leave a small one alone."""
-    exponent = clamp(split_exponent(size)[1] + 1, 0, -working().min_exponent)
-    return exponent, power_of_two(-exponent)
+from ogive.numerics.wide import Wide
 
 
 class Temperature:
-    """T = rest · 2^exponent, so that neither x/T nor 1/T leaves the range before the result does."""
+    """T = rest / (shrink · stretch), by powers of two. Nothing then leaves the range before x/T does."""
 
     def __init__(self, value: Number) -> None:
         self.is_one = not isinstance(value, Real)
-        self.exponent: Number = 0
         self.shrink: Number = 1
         self.stretch: Number = 1
         self.rest: Number = 1
         if isinstance(value, Real):
-            down, self.shrink = exponent_to_take_off(value)
-            up = clamp(-1 - split_exponent(value)[1], 0, -working().min_exponent)
-            self.exponent, self.stretch = down - up, power_of_two(up)
+            exponent, limit = split_exponent(value)[1] + 1, -working().min_exponent
+            self.shrink, self.stretch = (
+                power_of_two(clamp(-exponent, *ends)) for ends in ((-limit, 0), (0, limit))
+            )
             self.rest = value * self.shrink * self.stretch
 
     def difference(self, x: Real, origin: Real) -> Real:
-        """(x − origin) / 2^exponent."""
+        """(x − origin) · shrink · stretch."""
         if self.is_one:
             return x - origin
         return fma(x, self.shrink, -(origin * self.shrink)) * self.stretch
@@ -62,16 +56,26 @@ class Weights:
         # x − top would round, and the exponential magnify that. So the top comes off the integer exponent,
         # unless it is so far out that the subtraction is exact for every x that matters.
         span = working().max_exponent + headroom()
-        is_far = abs(temperature.divide(self._top)) > (2 * span if compensated() else 0)
-        self._origin = where(is_far, self._top, 0)
-        self._top_offset = self._offset(self._top, self._origin)
-        binades = 1 / math.log(2) / real(temperature.rest)
-        top_exponent = nearest_integer(self._top_offset, binades)
-        self._lift = headroom() - top_exponent
-        # At the floor the scale's exponent field is zero, and with it the weight.
-        floor = (top_exponent - span) / binades
-        self._weight = self._exp(at_least(self._offset(x, self._origin), floor)).lifted()
+        self._is_far = abs(temperature.divide(self._top)) > 8 * span
+        origin = where(self._is_far, self._top, 0) if compensated() else self._top
+        self._top_offset = self._offset(self._top, origin)
+        # An ordinary row can do without the origin, and without the care for +inf.
+        plain = (
+            temperature.difference(x, origin)
+            if not compensated()
+            else x * temperature.shrink * temperature.stretch
+        )
+        self._x_offset = rarely(self._is_far, self._offset(x, origin), plain)
+        self._binades = 1 / math.log(2) / real(temperature.rest)
+        self._top_exponent = nearest_integer(self._top_offset, self._binades)
+        self._lift = headroom() - self._top_exponent
+        # At this floor the scale's exponent field is zero, and with it the weight.
+        self._weight = self._down_to(span).lifted()
         self.stored = costly(self._weight)
+        self._total = row_sum_below(self.stored, 2.0 ** (headroom() + 1))
+
+    def _down_to(self, binades: int) -> Exponential:
+        return self._exp(at_least(self._x_offset, (self._top_exponent - binades) / self._binades))
 
     def _offset(self, x: Real, origin: Real) -> Real:
         # Entries of +inf share the whole row, where inf − inf would be NaN.
@@ -87,22 +91,22 @@ class Weights:
 
     def inverse_total(self) -> Pair:
         """Zero for a row with nothing left."""
-        if not hasattr(self, "_inverse"):
-            total = row_sum_below(self.stored, 2.0 ** (headroom() + 1))
-            self._inverse = choose(equal(total.high, 0), 0, pair(1) / total)
-        return self._inverse
+        return choose(equal(self._total.high, 0), 0, pair(1) / self._total)
 
-    def share_of(self, amount: Pair | Real, temperature: Temperature) -> Real:
-        """amount · probability / T, right where the probability alone would underflow."""
-        amount = pair(amount).high
-        mantissa, exponent = split_exponent(amount)
-        factor = (self.inverse_total() / temperature.rest).times(mantissa) * 2.0 ** headroom()
-        factor = where(abs(amount) < math.inf, factor, amount)
-        return times_power_of_two(self.stored * factor, exponent - temperature.exponent - headroom())
+    def share_of(self, amount: Real) -> tuple[Real, float]:
+        """Two factors of amount · probability, of which the first does not underflow, for a modest amount."""
+        lift = 2.0 ** (headroom() + 8)
+        return self.stored * self.inverse_total().scaled(lift).times(amount), 1 / lift
+
+    def wide_probability(self) -> Wide:
+        weight = self._down_to(4 * working().max_exponent)
+        share = weight.mantissa() * self.inverse_total().scaled(2.0 ** headroom())
+        return Wide(share, weight.exponent - self._top_exponent)
 
     def gap(self) -> Real:
         """(x − top) / T."""
-        return self._offset(self._x, self._top) / self._temperature.rest
+        plain = self._temperature.difference(self._x, self._top)
+        return rarely(self._is_far, self._offset(self._x, self._top), plain) / self._temperature.rest
 
     def log_total(self) -> Pair:
         """log Σ e^((x − top)/T). The top's own 1 is counted apart, so that a tiny rest keeps its digits."""

@@ -1,0 +1,194 @@
+"""Repeat a call on NumPy arrays with no Python in between.
+
+Checking arguments and planning take some tens of microseconds. So what a call came to is remembered under the
+key of its arguments, and the next call with that key allocates its results and runs the same plan natively.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive.cpu import buffers
+from ogive.cpu.call_key import CallKey, is_type
+from ogive.cpu.code import INT, VOID, Code, Word
+from ogive.cpu.interpreter import BODY_OFFSET, builtin, python_api
+from ogive.cpu.jit import compile_module, new_function, once
+from ogive.cpu.launch import MAX_WORDS, Plan, runtime
+from ogive.cpu.layout import as_words
+from ogive.cpu.numpy_api import NEW_FROM_DESCR, RETURN_SCALAR, SET_HANDLER, ArrayObject, numpy_api
+
+_MOST_REMEMBERED = 512
+_memories: list[dict[bytes, bytes]] = []
+
+
+class _Entry(NamedTuple):
+    """What is remembered. The results' shape and strides, the parameters and the plan's words follow."""
+
+    items: int
+    results: int
+    dtype: int
+    # The allocator for large results, or 0.
+    handler: int
+    gives_scalar: int
+    rank: int
+    parameters: int
+
+
+class Memory:
+    """The remembered calls of one function."""
+
+    def __init__(self) -> None:
+        self._entries: dict[bytes, bytes] = {}
+        _memories.append(self._entries)
+
+    def function(self, name: str, otherwise: Callable[..., Any], shape_is_free: bool) -> Callable[..., Any]:
+        """`f(out, *arguments)`, whose arrays are the kernel's inputs in order.
+
+        A call that is not remembered goes to `otherwise(key, out, *arguments)`. Its key may be None.
+        `shape_is_free` says that dense arrays of one shape need the same plan whatever that shape.
+        """
+        return builtin(name, _replay(), (self._entries, otherwise, shape_is_free))
+
+    def remember(
+        self,
+        key: bytes,
+        plan: Plan,
+        parameters: Sequence[float],
+        results: Sequence[NDArray[Any] | np.generic],
+    ) -> None:
+        """The results must be of one shape, layout and built-in dtype object."""
+        like = results[0]
+        handler = id(buffers.handler()) if like.nbytes >= buffers.LEAST_BYTES else 0
+        is_scalar = not isinstance(like, np.ndarray)
+        dtype = id(np.dtype(like.dtype.type))
+        entry = _Entry(plan.items, len(results), dtype, handler, is_scalar, like.ndim, len(parameters))
+        if len(self._entries) >= _MOST_REMEMBERED:
+            self._entries.clear()
+        head = as_words(*entry, *like.shape, *like.strides)
+        self._entries[key] = head + np.array(parameters, np.float64).tobytes() + plan.words
+
+
+def forget_all() -> None:
+    for entries in _memories:
+        entries.clear()
+
+
+def _release(python_object: Word) -> None:
+    python_object.code.call(python_api("Py_DecRef"), python_object, returns=VOID)
+
+
+def _held(python_object: Word) -> Word:
+    python_object.code.call(python_api("Py_IncRef"), python_object, returns=VOID)
+    return python_object
+
+
+@once
+def _replay() -> int:
+    code = new_function(3)
+    own, arguments, count = code.arguments
+    entries, otherwise, shape_is_free = (code.call(python_api("PyTuple_GetItem"), own, i) for i in range(3))
+    key = CallKey(code, arguments, count, shape_is_free.equals(id(True)))
+    name, entry, result = code.variable(id(None)), code.variable(0), code.variable(0)
+    with code.branch(key.length > 0) as (has_key, has_none):
+        with has_key:
+            name.set(code.call(python_api("PyBytes_FromStringAndSize"), key.address, key.length * 8))
+            with code.when(name.differs(0)):
+                # Held, because another thread may clear the memory while the kernel runs.
+                entry.set(_held(code.call(python_api("PyDict_GetItem"), entries, name)))
+        with has_none:
+            _held(name)
+    with code.when(name.differs(0)), code.branch(entry.differs(0)) as (known, unknown):
+        with known:
+            result.set(_write_run(code, code.call(python_api("PyBytes_AsString"), entry), key))
+            _release(entry)
+        with unknown:
+            passed_on = code.call(python_api("PyTuple_New"), count + 1)
+            with code.when(passed_on.differs(0)):
+                with code.loop(0, count + 1) as index:
+                    item = code.select(index.equals(0), name, arguments[(index - 1).at_least(0)])
+                    code.call(python_api("PyTuple_SetItem"), passed_on, index, _held(item), returns=INT)
+                result.set(code.call(python_api("PyObject_Call"), otherwise, passed_on, 0))
+                _release(passed_on)
+    _release(name)
+    code.finish(result)
+    return compile_module(code, effort=0)(code)
+
+
+def _write_run(code: Code, entry: Word, key: CallKey) -> Word:
+    """The call's result, or 0 with an exception set."""
+    _, arguments, count = code.arguments
+    field = {name: entry[index] for index, name in enumerate(_Entry._fields)}
+    shape = entry + 8 * len(field)
+    parameters = shape + field["rank"] * 16
+    words, used = code.stack(8 * MAX_WORDS), code.variable(0)
+
+    def add(word: Word) -> None:
+        used.set(used + 1)
+        words[used] = word
+
+    with code.loop(1, count) as index, code.when(is_type(arguments[index], np.ndarray)):
+        add((arguments[index] + BODY_OFFSET)[0])
+    results, made = code.stack(16), code.variable(0)
+    with code.while_(lambda: made < field["results"]):
+        with code.branch(arguments[0].equals(id(None))) as (fresh, given):
+            with fresh:
+                results[made] = _write_allocation(field, shape, key)
+            with given:
+                results[made] = _held(arguments[0])
+        with code.when(results[made].equals(0)):
+            with code.loop(0, made) as index:
+                _release(results[index])
+            made.set(MAX_WORDS)
+        with code.when(made < MAX_WORDS):
+            add((results[made] + BODY_OFFSET)[0])
+            made.set(made + 1)
+    result = code.variable(0)
+    with code.when(made < MAX_WORDS):
+        with code.loop(0, field["parameters"]) as index:
+            add(parameters[index])
+        items = code.select(key.is_dense.equals(1), key.size, field["items"])
+        with code.when(
+            code.call(runtime().execute, parameters + field["parameters"] * 8, items, words, used) > 0
+        ):
+            with code.branch(made.equals(2)) as (pair, single):
+                with pair:
+                    result.set(_pair(results))
+                with single:
+                    result.set(_held(results[0]))
+            with code.when(field["gives_scalar"].differs(0)):
+                result.set(code.call(numpy_api(RETURN_SCALAR), result))
+        with code.loop(0, made) as index:
+            _release(results[index])
+    return result
+
+
+def _pair(items: Word) -> Word:
+    code = items.code
+    pair: Word = code.call(python_api("PyTuple_New"), 2)
+    with code.when(pair.differs(0)), code.loop(0, 2) as index:
+        code.call(python_api("PyTuple_SetItem"), pair, index, _held(items[index]), returns=INT)
+    return pair
+
+
+def _write_allocation(field: dict[str, Word], shape: Word, key: CallKey) -> Word:
+    code = shape.code
+    first, is_dense = ArrayObject(code.arguments[1][1]), key.is_dense.equals(1)
+    rank = code.builder.trunc(code.select(is_dense, first.rank, field["rank"]).value, INT)
+    layout = code.select(is_dense, first.shape, shape), code.select(is_dense, 0, shape + field["rank"] * 8)
+    previous, array = code.variable(0), code.variable(0)
+    with code.when(field["handler"].differs(0)):
+        previous.set(code.call(numpy_api(SET_HANDLER), field["handler"]))
+    with code.when(code.either(field["handler"].equals(0), previous.differs(0))):
+        array.set(
+            code.call(
+                numpy_api(NEW_FROM_DESCR), id(np.ndarray), _held(field["dtype"]), rank, *layout, 0, INT(0), 0
+            )
+        )
+    with code.when(previous.differs(0)):
+        _release(code.call(numpy_api(SET_HANDLER), previous))
+        _release(previous)
+    return array
