@@ -7,7 +7,12 @@ from ogive.backends import BACKENDS, Worker, parse_host
 def workers():
     """`workers(name, mode)` is a worker that the module's tests share."""
     started = {}
-    yield lambda name, mode=None: started.setdefault((name, mode), Worker(parse_host(name), mode=mode))
+
+    def shared(name, mode=None):
+        mode = mode or BACKENDS[name].modes[0]
+        return started.setdefault((name, mode), Worker(parse_host(name), mode=mode))
+
+    yield shared
     for worker in started.values():
         worker.close()
 

@@ -9,7 +9,7 @@ MINDSPORE, TORCH = BACKENDS["mindspore"], BACKENDS["torch"]
 
 
 def test_the_first_entry_point_is_the_default():
-    assert MINDSPORE.entries("tanh") == ["primitive", "function", "nn", "mint"]
+    assert MINDSPORE.entries("tanh") == ["primitive", "function", "nn", "mint", "mint.nn"]
     assert MINDSPORE.operator("tanh", {}).expression == "ops.Tanh()(x)"
     assert MINDSPORE.operator("tanh", {}, entry="nn").expression == "nn.Tanh()(x)"
 

@@ -1,6 +1,8 @@
 """Each line runs on its real framework, and computes the function that it is filed under."""
 
 import math
+import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from ogive.dtypes import DTYPES, numpy_dtype
 from ogive.functions import CATALOGUE
 
 UNUSUAL = {"min_val": -0.75, "max_val": 1.25, "threshold": 0.375}
+# Tight enough to tell the forms of gelu apart, which differ by 5e-4.
+CLOSE = {"rtol": 5e-5, "atol": 5e-5}
 MARKS = {"ogive": (), "mindspore": pytest.mark.mindspore}
 
 
@@ -20,6 +24,7 @@ def on(name, *more):
 
 
 EVERY = [on(name) for name in BACKENDS]
+FRAMEWORKS = [on(name) for name in BACKENDS if name != "ogive"]
 WITH_AUTODIFF = [
     on(name, mode)
     for name, backend in BACKENDS.items()
@@ -37,34 +42,90 @@ def operands_of(record, dtype="float32"):
 
 
 def assert_close(result, truth, note=""):
-    # Tight enough to tell the forms of gelu apart, which differ by 5e-4.
-    np.testing.assert_allclose(result, truth.value, rtol=5e-5, atol=5e-5, err_msg=note)
+    np.testing.assert_allclose(result, truth.value, **CLOSE, err_msg=note)
 
 
-def lacks_a_cpu_kernel(name, expression):
-    return name == "mindspore" and expression.startswith(("mint.", "ops.swiglu"))
+def evaluate(workers, name, *arguments, **settings):
+    """MindSpore is quicker outside its graphs, but has some kernels only inside them."""
+    if name == "mindspore":
+        with suppress(Unsupported):
+            return workers(name, "eager").evaluate(*arguments, **settings)
+    return workers(name).evaluate(*arguments, **settings)
 
 
 @pytest.mark.parametrize(
     ("name", "entry"), [on(name, entry) for name, backend in BACKENDS.items() for entry in backend.table]
 )
 def test_every_line_computes_its_function(workers, name, entry):
-    worker, ran = workers(name, "eager" if name == "mindspore" else None), 0
-    for function, line in BACKENDS[name].table[entry].items():
+    backend, refused = BACKENDS[name], {}
+    for function, line in backend.table[entry].items():
         record = CATALOGUE[function]
-        given = {key: UNUSUAL.get(key, 1.5) for key in record.defaults if f"{{{key}}}" in line}
+        unusual = {key: UNUSUAL.get(key, 1.5) for key in record.defaults if f"{{{key}}}" in line}
         if (name, function) == ("mindspore", "elu"):
-            given = {}  # Its kernel takes only α = 1.
-        parameters, operands = record.bind(given, "float32"), operands_of(record)
-        try:
-            result = worker.evaluate(function, operands, parameters, axis=0, entry=entry)
-        except Unsupported:
-            if lacks_a_cpu_kernel(name, line):
-                continue
-            raise
-        assert_close(result, exact.evaluate(record, operands, parameters, axis=0), line)
-        ran += 1
-    assert ran
+            unusual = {}  # Its kernel takes only α = 1.
+        as_shown = [({}, -1)] * ("{" in line and name != "ogive")
+        for given, axis in [(unusual, 0), *as_shown]:
+            parameters, operands = record.bind(given, "float32"), operands_of(record)
+            try:
+                result = evaluate(workers, name, function, operands, parameters, axis=axis, entry=entry)
+            except Unsupported as refusal:
+                refused[function] = refusal
+            else:
+                assert_close(result, exact.evaluate(record, operands, parameters, axis=axis), line)
+    assert refused.keys() == set(backend.unproven.get(entry, ())), refused
+
+
+def equation(function):
+    """The exact function, called as ogive's own is."""
+    record = CATALOGUE[function]
+
+    def call(x, *others, axis=-1, **given):
+        if function == "prelu":
+            others = [np.moveaxis(np.broadcast_to(others[0], x.shape), -1, axis)]
+        return exact.evaluate(record, [x, *others], record.bind(given, "float32"), axis=axis).value
+
+    return call
+
+
+def run_bare(workers, name, plant, function, expression, ndim):
+    """Run an expression on a cube, in which any axis would fit. Return the operands and the result."""
+    record = CATALOGUE[function]
+    x, other = np.random.default_rng(0).uniform(-4, 4, (2, *[4] * ndim)).astype("float32")
+    operands = [x, other[(0,) * (ndim - 1)] if function == "prelu" else other][: len(record.operands)]
+    if function == "prelu":
+        # A worker would first lay out operands of these names as every framework agrees on.
+        expression = expression.replace("(x, weight)", "(gate, value)")
+    return operands, evaluate(workers, name, plant(expression, name), operands, {})
+
+
+def agree(result, truth):
+    return result.shape == truth.shape and np.allclose(result, truth, **CLOSE)
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_each_namesake_computes_what_is_claimed_and_not_what_it_is_called(workers, plant, name):
+    equations = {function: equation(function) for function in CATALOGUE}
+    for claim in BACKENDS[name].namesakes:
+        operands, result = run_bare(workers, name, plant, claim.function, claim.expression, claim.ndim or 2)
+        named = dict(zip(CATALOGUE[claim.function].operands, operands, strict=True))
+        assert agree(result, eval(claim.computes, equations, named)), claim
+        assert not agree(result, equations[claim.function](*operands)), claim
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_every_default_that_differs_has_its_warning(workers, plant, name):
+    backend, tried = BACKENDS[name], 0
+    warned_of = {claim.expression for claim in backend.namesakes}
+    own = backend.table.keys() - {"composed", "plain", "numpy"}
+    for function, line in [item for entry in sorted(own) for item in backend.table[entry].items()]:
+        bare = re.sub(r"(, )?(\w+=)?\[?(\{\w+\}|False|1 / 6)\]?", "", line)
+        if bare == line or bare in warned_of or re.search("clip|heaviside", line, re.IGNORECASE):
+            continue
+        with suppress(Unsupported):  # The argument has no default.
+            operands, result = run_bare(workers, name, plant, function, bare, 3)
+            assert agree(result, equation(function)(*operands)), bare
+            tried += 1
+    assert tried or name == "scipy"  # All three of its defaults differ.
 
 
 @pytest.mark.parametrize(("name", "mode"), WITH_AUTODIFF)

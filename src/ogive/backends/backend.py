@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ogive.backends.errors import Unsupported
 
@@ -21,6 +21,27 @@ class Operator:
     entry: str
     expression: str
     operands: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Namesake:
+    """An entry point that bears the name of `function` and, left at its defaults, computes another."""
+
+    function: str
+    expression: str
+    #: What it does compute, written with the catalogue's functions.
+    computes: str
+    #: The number of dimensions of x for which that holds, where it matters.
+    ndim: int | None = None
+
+
+def guessing_the_axis(function: str, *expressions: str) -> list[Namesake]:
+    """Namesakes that, given no axis, pick one by PyTorch's old rule."""
+    return [
+        Namesake(function, expression, f"{function}(x, axis={axis})", ndim)
+        for expression in expressions
+        for ndim, axis in ((3, 0), (4, 1))
+    ]
 
 
 @dataclass(frozen=True)
@@ -42,6 +63,9 @@ class Backend:
     on_request: tuple[str, ...] = ()
     #: An expression that copies `x`: the speed of memory, which no operator can pass by much.
     copy: str | None = None
+    namesakes: tuple[Namesake, ...] = ()
+    #: Entry point to the functions whose lines no test has held to the equation, for want of a CPU kernel.
+    unproven: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def entries(self, function: str) -> list[str]:
         """The entry points that have `function`, the default first."""

@@ -17,7 +17,7 @@ def list_functions() -> None:
 def show(
     function: Annotated[str, typer.Argument(metavar="FUNCTION", help="A name from `ogive list`.")],
 ) -> None:
-    """Show one function's equation, range, parameters, error bounds and purpose."""
+    """Show one function's equation, range, parameters and error bounds, and each framework's spelling."""
     from ogive.lab.describe import show_lines
 
     say(*show_lines(function))

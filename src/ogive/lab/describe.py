@@ -9,6 +9,7 @@ from itertools import groupby
 from ogive.dtypes import DTYPES
 from ogive.functions import CATALOGUE, Activation, find
 from ogive.lab.cases import DERIVATIVES
+from ogive.lab.porting import porting_lines
 
 
 def list_lines() -> Iterator[str]:
@@ -25,7 +26,7 @@ def list_lines() -> Iterator[str]:
 
 
 def show_lines(function: str) -> Iterator[str]:
-    """Yield everything that the record of `function` says."""
+    """Yield everything that the record of `function` says, and how each framework spells it."""
     record = find(function)
     yield f"{_signature(record)}    {record.family}"
     yield ""
@@ -43,6 +44,8 @@ def show_lines(function: str) -> Iterator[str]:
             yield from _wrap(value, f"{'' if position else name:<12}", " " * 12)
     yield ""
     yield from _bounds(record)
+    yield ""
+    yield from porting_lines(record)
 
 
 def _wrap(text: str, first: str, later: str) -> list[str]:

@@ -1,7 +1,8 @@
 """Each framework's spelling of the catalogue's functions, an operator to a line.
 
 A line spells exactly the catalogue's function, whatever the framework's defaults. The entry point `composed`
-holds what users write where the framework has the parts but not the whole.
+holds what users write where the framework has the parts but not the whole. A table's namesakes are the
+entry points whose defaults would lead a porter astray.
 """
 
 from ogive.backends.backend import Backend

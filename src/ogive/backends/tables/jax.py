@@ -1,6 +1,6 @@
 """JAX's operators."""
 
-from ogive.backends.backend import Backend
+from ogive.backends.backend import Backend, Namesake
 
 _FUNCTION = {
     "tanh": "jax.nn.tanh(x)",
@@ -48,6 +48,12 @@ _COMPOSED = {
     "softmin": "jax.nn.softmax(-x, axis={axis})",
 }
 
+_NAMESAKES = (
+    Namesake("gelu", "jax.nn.gelu(x)", "gelu_tanh(x)"),
+    Namesake("glu", "jax.nn.glu(jnp.concatenate((gate, value), -1))", "glu(value, gate)"),
+    Namesake("logsumexp", "jax.nn.logsumexp(x)", "logsumexp(x, axis=None)"),
+)
+
 BACKEND = Backend(
     name="jax",
     title="JAX",
@@ -57,4 +63,5 @@ BACKEND = Backend(
     takes_many_axes=True,
     copy="jnp.copy(x)",
     table={"function": _FUNCTION, "composed": _COMPOSED},
+    namesakes=_NAMESAKES,
 )

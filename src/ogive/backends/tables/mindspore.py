@@ -1,6 +1,6 @@
 """MindSpore's operators: primitives, functions, layers and the PyTorch-like `mint`."""
 
-from ogive.backends.backend import Backend
+from ogive.backends.backend import Backend, Namesake, guessing_the_axis
 
 _PRIMITIVE = {
     "tanh": "ops.Tanh()(x)",
@@ -117,7 +117,33 @@ _MINT = {
     "logsumexp": "mint.logsumexp(x, {axis})",
 }
 
+_MINT_NN = {
+    "tanh": "mint.nn.Tanh()(x)",
+    "sigmoid": "mint.nn.Sigmoid()(x)",
+    "log_sigmoid": "mint.nn.LogSigmoid()(x)",
+    "elu": "mint.nn.ELU(alpha={alpha})(x)",
+    "selu": "mint.nn.SELU()(x)",
+    "gelu": "mint.nn.GELU()(x)",
+    "gelu_tanh": "mint.nn.GELU(approximate='tanh')(x)",
+    "silu": "mint.nn.SiLU()(x)",
+    "mish": "mint.nn.Mish()(x)",
+    "relu": "mint.nn.ReLU()(x)",
+    "relu6": "mint.nn.ReLU6()(x)",
+    "hardtanh": "mint.nn.Hardtanh({min_val}, {max_val})(x)",
+    "hardsigmoid": "mint.nn.Hardsigmoid()(x)",
+    "hardswish": "mint.nn.Hardswish()(x)",
+    "softshrink": "mint.nn.Softshrink({lambd})(x)",
+    "hardshrink": "mint.nn.Hardshrink({lambd})(x)",
+    "threshold": "mint.nn.Threshold({threshold}, {value})(x)",
+    "glu": "mint.nn.GLU()(ops.concat((value, gate), -1))",
+    "softmax": "mint.nn.Softmax({axis})(x)",
+    "log_softmax": "mint.nn.LogSoftmax({axis})(x)",
+}
+
 _COMPOSED = {
+    "softplus_inverse": "ops.log(ops.expm1(x))",
+    "squareplus": "(x + ops.sqrt(x * x + {b})) / 2",
+    "step": "(x > {threshold}).astype(x.dtype)",
     "relu_squared": "ops.square(ops.relu(x))",
     "glu": "ops.sigmoid(gate) * value",
     "reglu": "ops.relu(gate) * value",
@@ -126,6 +152,23 @@ _COMPOSED = {
     "swiglu": "ops.silu(gate) * value",
 }
 
+_NAMESAKES = (
+    Namesake("gelu", "ops.GeLU()(x)", "gelu_tanh(x)"),
+    Namesake("gelu", "nn.GELU()(x)", "gelu_tanh(x)"),
+    Namesake("gelu", "ops.fast_gelu(x)", "quick_gelu(x)"),
+    Namesake("leaky_relu", "ops.leaky_relu(x)", "leaky_relu(x, negative_slope=0.2)"),
+    Namesake("leaky_relu", "nn.LeakyReLU()(x)", "leaky_relu(x, negative_slope=0.2)"),
+    Namesake("prelu", "ops.PReLU()(x, weight)", "prelu(x, weight, axis=1)", ndim=3),
+    Namesake("prelu", "ops.prelu(x, weight)", "prelu(x, weight, axis=1)", ndim=3),
+    Namesake("glu", "ops.GLU()(ops.concat((gate, value), -1))", "glu(value, gate)"),
+    Namesake("glu", "ops.glu(ops.concat((gate, value), -1))", "glu(value, gate)"),
+    Namesake("glu", "nn.GLU()(ops.concat((gate, value), -1))", "glu(value, gate)"),
+    *guessing_the_axis("softmax", "mint.nn.functional.softmax(x)", "mint.nn.Softmax()(x)"),
+    *guessing_the_axis("log_softmax", "mint.nn.functional.log_softmax(x)", "mint.nn.LogSoftmax()(x)"),
+)
+
+_NOT_ON_CPU = ("log_sigmoid", "elu", "selu", "gelu", "gelu_tanh", "mish", "relu6", "hardtanh", "threshold")
+
 BACKEND = Backend(
     name="mindspore",
     title="MindSpore",
@@ -133,5 +176,18 @@ BACKEND = Backend(
     # Releases before 2.3 have no mint.
     imports="import mindspore as ms\nfrom mindspore import nn, ops\nmint = getattr(ms, 'mint', None)",
     modes=("graph", "eager"),
-    table={"primitive": _PRIMITIVE, "function": _FUNCTION, "nn": _NN, "mint": _MINT, "composed": _COMPOSED},
+    table={
+        "primitive": _PRIMITIVE,
+        "function": _FUNCTION,
+        "nn": _NN,
+        "mint": _MINT,
+        "mint.nn": _MINT_NN,
+        "composed": _COMPOSED,
+    },
+    namesakes=_NAMESAKES,
+    unproven={
+        "function": ("swiglu",),
+        "mint": (*_NOT_ON_CPU, "leaky_relu", "logsumexp"),
+        "mint.nn": _NOT_ON_CPU,
+    },
 )

@@ -1,6 +1,6 @@
 """ONNX Runtime's operators. `op.Name(...)` is a node of the standard operator set."""
 
-from ogive.backends.backend import Backend
+from ogive.backends.backend import Backend, Namesake
 
 _OPERATOR = {
     "tanh": "op.Tanh(x)",
@@ -32,9 +32,14 @@ _OPERATOR = {
 
 _COMPOSED = {
     "log_sigmoid": "op.Log(op.Sigmoid(x))",
+    "logit": "op.Log(op.Div(x, op.Sub(1.0, x)))",
     "tanhshrink": "op.Sub(x, op.Tanh(x))",
+    "softplus_inverse": "op.Log(op.Sub(op.Exp(x), 1.0))",
+    "squareplus": "op.Mul(op.Add(x, op.Sqrt(op.Add(op.Mul(x, x), {b}))), 0.5)",
     "quick_gelu": "op.Mul(x, op.Sigmoid(op.Mul(x, 1.702)))",
     "silu": "op.Mul(x, op.Sigmoid(x))",
+    "step": "op.CastLike(op.Greater(x, {threshold}), x)",
+    "relu_squared": "op.Pow(op.Relu(x), 2.0)",
     "glu": "op.Mul(op.Sigmoid(gate), value)",
     "reglu": "op.Mul(op.Relu(gate), value)",
     "geglu": "op.Mul(op.Gelu(gate), value)",
@@ -43,6 +48,12 @@ _COMPOSED = {
     "softmin": "op.Softmax(op.Neg(x), axis={axis})",
 }
 
+_NAMESAKES = (
+    Namesake("hardsigmoid", "op.HardSigmoid(x)", "hardtanh(0.2 * x + 0.5, min_val=0)"),
+    Namesake("softshrink", "op.Shrink(x)", "hardshrink(x)"),
+    Namesake("logsumexp", "op.ReduceLogSumExp(x, keepdims=0)", "logsumexp(x, axis=None)"),
+)
+
 BACKEND = Backend(
     name="onnxruntime",
     title="ONNX Runtime",
@@ -50,4 +61,5 @@ BACKEND = Backend(
     imports="import onnxruntime",
     modes=("graph",),
     table={"operator": _OPERATOR, "composed": _COMPOSED},
+    namesakes=_NAMESAKES,
 )

@@ -1,6 +1,6 @@
 """SciPy's and NumPy's functions, and the plain NumPy that people write where there is none."""
 
-from ogive.backends.backend import Backend
+from ogive.backends.backend import Backend, Namesake
 
 _FUNCTION = {
     "tanh": "np.tanh(x)",
@@ -8,12 +8,19 @@ _FUNCTION = {
     "log_sigmoid": "special.log_expit(x)",
     "logit": "special.logit(x)",
     "softplus": "special.softplus(x)",
+    "step": "np.heaviside(x - {threshold}, 0)",
     "relu": "np.maximum(x, 0)",
     "relu6": "np.clip(x, 0, 6)",
     "hardtanh": "np.clip(x, {min_val}, {max_val})",
     "softmax": "special.softmax(x, axis={axis})",
     "log_softmax": "special.log_softmax(x, axis={axis})",
     "logsumexp": "special.logsumexp(x, axis={axis})",
+}
+
+# NumPy's own, where SciPy has one too.
+_NUMPY = {
+    "softplus": "np.logaddexp(x, 0)",
+    "logsumexp": "np.logaddexp.reduce(x, axis={axis})",
 }
 
 _PLAIN = {
@@ -50,6 +57,12 @@ _PLAIN = {
     "softmin": "special.softmax(-x, axis={axis})",
 }
 
+_NAMESAKES = (
+    Namesake("softmax", "special.softmax(x)", "softmax(x, axis=None)"),
+    Namesake("log_softmax", "special.log_softmax(x)", "log_softmax(x, axis=None)"),
+    Namesake("logsumexp", "special.logsumexp(x)", "logsumexp(x, axis=None)"),
+)
+
 BACKEND = Backend(
     name="scipy",
     title="SciPy",
@@ -57,5 +70,6 @@ BACKEND = Backend(
     imports="import numpy as np\nfrom scipy import special",
     takes_many_axes=True,
     on_request=("plain",),
-    table={"function": _FUNCTION, "plain": _PLAIN},
+    table={"function": _FUNCTION, "numpy": _NUMPY, "plain": _PLAIN},
+    namesakes=_NAMESAKES,
 )

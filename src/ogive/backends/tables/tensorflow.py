@@ -1,6 +1,6 @@
 """TensorFlow's operators, and Keras's activations, operations and layers on top of them."""
 
-from ogive.backends.backend import Backend
+from ogive.backends.backend import Backend, Namesake
 
 _FUNCTION = {
     "tanh": "tf.nn.tanh(x)",
@@ -53,8 +53,31 @@ _KERAS = {
 }
 
 _KERAS_OPS = {
+    "tanh": "keras.ops.tanh(x)",
+    "sigmoid": "keras.ops.sigmoid(x)",
+    "softsign": "keras.ops.softsign(x)",
+    "log_sigmoid": "keras.ops.log_sigmoid(x)",
+    "tanhshrink": "keras.ops.tanh_shrink(x)",
+    "softplus": "keras.ops.softplus(x)",
+    "squareplus": "keras.ops.squareplus(x, b={b})",
+    "elu": "keras.ops.elu(x, alpha={alpha})",
+    "celu": "keras.ops.celu(x, alpha={alpha})",
+    "selu": "keras.ops.selu(x)",
     "gelu": "keras.ops.gelu(x, approximate=False)",
     "gelu_tanh": "keras.ops.gelu(x)",
+    "silu": "keras.ops.silu(x)",
+    "relu": "keras.ops.relu(x)",
+    "relu6": "keras.ops.relu6(x)",
+    "leaky_relu": "keras.ops.leaky_relu(x, negative_slope={negative_slope})",
+    "hardtanh": "keras.ops.hard_tanh(x)",
+    "hardsigmoid": "keras.ops.hard_sigmoid(x)",
+    "hardswish": "keras.ops.hard_swish(x)",
+    "softshrink": "keras.ops.soft_shrink(x, threshold={lambd})",
+    "hardshrink": "keras.ops.hard_shrink(x, threshold={lambd})",
+    "threshold": "keras.ops.threshold(x, {threshold}, {value})",
+    "glu": "keras.ops.glu(tf.concat((value, gate), -1))",
+    "softmax": "keras.ops.softmax(x, axis={axis})",
+    "log_softmax": "keras.ops.log_softmax(x, axis={axis})",
     "logsumexp": "keras.ops.logsumexp(x, axis={axis})",
 }
 
@@ -67,6 +90,10 @@ _KERAS_LAYERS = {
 }
 
 _COMPOSED = {
+    "logit": "tf.math.log(x / (1 - x))",
+    "softplus_inverse": "tf.math.log(tf.math.expm1(x))",
+    "step": "tf.cast(x > {threshold}, x.dtype)",
+    "relu_squared": "tf.square(tf.nn.relu(x))",
     "prelu": "tf.where(x > 0, x, weight * x)",
     "glu": "tf.nn.sigmoid(gate) * value",
     "reglu": "tf.nn.relu(gate) * value",
@@ -75,6 +102,18 @@ _COMPOSED = {
     "swiglu": "tf.nn.silu(gate) * value",
     "softmin": "tf.nn.softmax(-x, axis={axis})",
 }
+
+_NAMESAKES = (
+    Namesake("gelu", "keras.ops.gelu(x)", "gelu_tanh(x)"),
+    Namesake("leaky_relu", "tf.nn.leaky_relu(x)", "leaky_relu(x, negative_slope=0.2)"),
+    Namesake("leaky_relu", "keras.activations.leaky_relu(x)", "leaky_relu(x, negative_slope=0.2)"),
+    Namesake("leaky_relu", "keras.ops.leaky_relu(x)", "leaky_relu(x, negative_slope=0.2)"),
+    Namesake("leaky_relu", "keras.layers.LeakyReLU()(x)", "leaky_relu(x, negative_slope=0.3)"),
+    Namesake("glu", "keras.activations.glu(tf.concat((gate, value), -1))", "glu(value, gate)"),
+    Namesake("glu", "keras.ops.glu(tf.concat((gate, value), -1))", "glu(value, gate)"),
+    Namesake("logsumexp", "tf.reduce_logsumexp(x)", "logsumexp(x, axis=None)"),
+    Namesake("logsumexp", "keras.ops.logsumexp(x)", "logsumexp(x, axis=None)"),
+)
 
 BACKEND = Backend(
     name="tensorflow",
@@ -89,4 +128,5 @@ BACKEND = Backend(
         "keras.layers": _KERAS_LAYERS,
         "composed": _COMPOSED,
     },
+    namesakes=_NAMESAKES,
 )

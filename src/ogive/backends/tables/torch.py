@@ -1,6 +1,6 @@
 """PyTorch's operators: functions and `nn` layers."""
 
-from ogive.backends.backend import Backend
+from ogive.backends.backend import Backend, Namesake, guessing_the_axis
 
 _FUNCTION = {
     "tanh": "torch.tanh(x)",
@@ -76,6 +76,15 @@ _COMPOSED = {
     "swiglu": "F.silu(gate) * value",
 }
 
+_NAMESAKES = (
+    Namesake("prelu", "F.prelu(x, weight)", "prelu(x, weight, axis=1)", ndim=3),
+    Namesake("glu", "F.glu(torch.cat((gate, value), -1))", "glu(value, gate)"),
+    Namesake("glu", "nn.GLU()(torch.cat((gate, value), -1))", "glu(value, gate)"),
+    *guessing_the_axis("softmax", "F.softmax(x)", "nn.Softmax()(x)"),
+    *guessing_the_axis("softmin", "F.softmin(x)", "nn.Softmin()(x)"),
+    *guessing_the_axis("log_softmax", "F.log_softmax(x)", "nn.LogSoftmax()(x)"),
+)
+
 BACKEND = Backend(
     name="torch",
     title="PyTorch",
@@ -84,4 +93,5 @@ BACKEND = Backend(
     modes=("eager", "graph"),
     copy="x.clone()",
     table={"function": _FUNCTION, "nn": _NN, "composed": _COMPOSED},
+    namesakes=_NAMESAKES,
 )
