@@ -104,3 +104,18 @@ def test_a_range_is_rounded_outward(ends, dtype, expected):
     assert (
         exact.closed_range(CATALOGUE["hardtanh"], {"min_val": ends[0], "max_val": ends[1]}, dtype) == expected
     )
+
+
+def test_a_floor_may_lie_beyond_the_largest_number():
+    assert error(2**15, 0, "float16", unit_floor=2.0**24) == 2
+    assert error(-INF, 2**16, "float16", unit_floor=2.0**24) == 8
+    assert (
+        error(NAN, 0, "float16", unit_floor=2.0**24) == error(INF, NAN, "float16", unit_floor=2.0**24) == INF
+    )
+
+
+def test_a_floor_may_lie_beyond_float64():
+    # Each gradient is the difference of two terms of 1.25 · 2¹⁰⁷⁴, so the unit is 2¹⁰²³.
+    (truth,) = exact.vjp(CATALOGUE["log_softmax"], [1.25, 1.25], [[0.0, 0.0]], {"temperature": 5e-324})
+    assert truth.value.tolist() == [0, 0]
+    assert truth.error([2.0**1021, -INF]).tolist() == [0.25, 2]

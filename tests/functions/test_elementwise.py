@@ -165,3 +165,13 @@ def test_slope_at_a_kink(name, parameters, x, slopes, dtype):
 def test_prelu_at_its_kink(dtype):
     one, zero = cast([1], dtype), cast([0], dtype)
     assert_same(np.concatenate(ogive.vjp(ogive.prelu)(one, zero, cast([0.25], dtype))), [0.25, 0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@each([record for record in OF_ONE_ARRAY if record.family == "Self-gated" or record.name == "hardswish"])
+def test_the_bottom_of_a_dip_stays_in_range(record, dtype):
+    # The curve is flat there, so a result within its bound can still round below the minimum.
+    (bottom,) = exact.sign_changes(record, 1)
+    width = 4 * 2 ** (-FORMATS[dtype].fraction_bits / 2)
+    x = cast(bottom + np.linspace(-width, width, 200_001), dtype)
+    assert not x[errors.outside_range(record, {}, public(record)(x))].tolist()

@@ -64,7 +64,7 @@ def test_the_range_follows_the_parameters(record):
             edges = np.nextafter(list(parameters.values()), math.inf)
         values = public(record)(np.array([-math.inf, 0, math.inf, *edges]), **parameters)
         low, high = record.range(parameters)
-        # threshold() comes as near to its threshold as the next number, and beyond an infinite one is nothing.
+        # threshold() comes within one number of its threshold, and nothing passes an infinite one.
         assert_tight(low, values.min(), -math.inf)
         assert high == values.max() or parameters.get("threshold") == math.inf, parameters
 

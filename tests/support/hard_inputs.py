@@ -79,7 +79,7 @@ def curved_part(rng, dtype, count):
 
 
 def branch_points(record, order, dtype):
-    """Read off the traced formula: what it compares with, and where it moves to the next anchor or exponent."""
+    """From the traced formula: what it compares with, and where it takes the next anchor or exponent."""
     operation = computation(record, order).operation(False)
     points = []
     for node in in_order(trace(operation.formula, dtype, operation.operands).outputs):

@@ -1,4 +1,4 @@
-"""Hard rows, and the worst error of a row function on them. Every result is held to Arb."""
+"""Hard rows, and the worst error of a row function on them."""
 
 import math
 
@@ -72,6 +72,8 @@ def cotangents(rng, record, x, extreme):
     if extreme:
         any_size = cast(hard_inputs.any_size(rng, dtype, x.size), "float64").reshape(x.shape)
         kinds[3:] = any_size, rng.uniform(-1, 1, x.shape) * form.largest, normal * 2.0**form.min_exponent
+        # Either side of any switch to a formula for large factors.
+        kinds += [normal * min(2 ** rng.uniform(0, 2 * form.width), form.largest / 8)] * 2
     chosen = cast(np.choose(rng.integers(len(kinds), size=(len(x), 1)), kinds), dtype)
     return chosen[:, 0] if record.reduces else chosen
 
@@ -129,16 +131,19 @@ def measure_temperatures(record, dtype, is_vjp, effort=1):
 def measure_extreme_factors(record, dtype, effort=1):
     """A vjp where cotangent / temperature can bring an underflowed probability back into range."""
     rng, defaults = hard_inputs.seeded(record.name, dtype, "extreme"), record.bind({}, dtype)
-    choices = [defaults] * 6 + (hard_inputs.other_parameters(record, dtype) if record.parameters else [])
+    choices = [defaults] * 6 * effort
+    if record.parameters:
+        between = [{"temperature": 2 ** rng.uniform(-40, 40)} for _ in range(6 * effort)]
+        choices += hard_inputs.other_parameters(record, dtype) * effort + between
     return [
         worst
-        for parameters in choices * effort
+        for parameters in choices
         for worst in worst_rows(rng, record, dtype, int(rng.integers(2, 6)), True, parameters, extreme=True)
     ]
 
 
 def long_rows(rng, record, dtype, length):
-    """Rows of few distinct values, which Arb can still follow. Repeated values make rounding errors pile up."""
+    """Rows of few distinct values, which Arb can follow. Repeats make rounding errors pile up."""
     pool = rng.normal(size=32)
     drawn = rng.choice(pool, length)
     dominant = np.full(length, -math.log(length) - pool[0] ** 2)
@@ -163,3 +168,40 @@ def measure_distinct_row(record, dtype, length):
     x = cast(np.linspace(-5, 5, length) + rng.normal(size=length), dtype)
     errors = exact.ulp_error(np.asarray(public(record)(x)), public(record)(cast(x, "float64")))
     return Worst(float(errors.max()), {"row": "noisy ramp", "length": length})
+
+
+def _screened(record, x, parameters, description):
+    """Arb certifies the row that is furthest from the float64 kernel."""
+    wide = cast(x, "float64")
+    floor = abs(wide.max(axis=1)) if record.reduces else 0
+    errors = exact.ulp_error(public(record)(x, **parameters), public(record)(wide, **parameters), floor)
+    row = x[errors.reshape(len(x), -1).max(axis=1).argmax()]
+    details = {"row": description, "length": len(row), "x": cast(row, "float64").tolist()}
+    return Worst(
+        max(float(row_errors(record, row, parameters).max()), errors.max() - 1e-6), details, parameters
+    )
+
+
+def measure_short_rows(record, dtype, effort=1):
+    """Enough rows at random offsets to meet a fault that few of them have."""
+    rng, count, found = hard_inputs.seeded(record.name, dtype, "short"), 20_000 * effort, []
+    for temperature in (1, 0.3, 1.9, 3.9) if record.parameters else (1,):
+        parameters = record.bind(dict.fromkeys(record.defaults, temperature), dtype)
+        spreads, offsets = (2 ** rng.uniform(-2, top, (count, 1)) for top in (5, 11))
+        x = rng.normal(size=(count, 3)) * spreads + rng.normal(size=(count, 1)) * offsets
+        found.append(_screened(record, cast(x * temperature, dtype), parameters, "random offset"))
+    return found
+
+
+def measure_tiny_terms(record):
+    """In float32: millions of terms, each lost beside the largest, that together weigh as much as it does."""
+    found = []
+    for length, rest in [(4_000_000, -15.946720123291016), (3_000_000, -15.6)]:
+        x = np.full(length, rest, np.float32)
+        x[length // 3] = 0.10664860904216766
+        x = -x if record.negates else x
+        # The row has only two different results.
+        part = () if record.reduces else slice(length // 3, length // 3 + 2)
+        error = exact.ulp_error(public(record)(x)[part], public(record)(cast(x, "float64"))[part]).max()
+        found.append(Worst(float(error), {"row": "tiny terms", "length": length}))
+    return found

@@ -80,7 +80,7 @@ def ball(x: float) -> arb:
 def derivative(function: Callable[[Any], Any], x: arb, order: int) -> arb:
     if order == 0:
         return arb(function(x))
-    series = function(Variable([x, 1], prec=order + 1))  # type: ignore[arg-type]
+    series = function(Variable([x, 1], prec=order + 1))
     return series[order] * math.factorial(order) if isinstance(series, arb_series) else arb(0)
 
 

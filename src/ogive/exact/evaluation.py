@@ -54,7 +54,7 @@ def _rows(
 
 
 def _fields(results: Sequence[Doubles]) -> Doubles:
-    return np.reshape(results, (-1, 3)).T
+    return np.reshape(results, (-1, len(Exact._fields))).T
 
 
 def evaluate(

@@ -23,11 +23,16 @@ def ulp(magnitude: ArrayLike, dtype: str) -> Doubles:
 
 
 def ulp_error(
-    output: NDArray[Any], value: Doubles, unit_floor: ArrayLike = 0, residual: ArrayLike = 0
+    output: NDArray[Any],
+    value: Doubles,
+    unit_floor: Doubles | float = 0,
+    residual: Doubles | float = 0,
+    floor_exponent: Doubles | float = 0,
 ) -> Doubles:
     """How far each output is from the exact value, in ULP of max(|value|, unit_floor) in the output's dtype.
 
     It is 0 where both are NaN or the same infinity, infinite where only one is, and never NaN.
+    The floor is unit_floor · 2^floor_exponent, and may lie beyond the dtype's largest number.
     """
     dtype = output.dtype.name
     form = FORMATS[dtype]
@@ -39,11 +44,21 @@ def ulp_error(
         magnitude = np.abs(value)
         # An exact value just under a power of two is in the binade below.
         magnitude = np.where(np.sign(residual) * np.sign(value) < 0, np.nextafter(magnitude, 0), magnitude)
-        unit = ulp(np.fmax(magnitude, unit_floor), dtype)
-        error = np.abs((got - value) / unit - residual * (ulp(value, "float64") / unit))
+        is_vast = np.isfinite(unit_floor) & ((unit_floor > form.largest) | (floor_exponent > 0))
+        vast_unit = ulp(unit_floor, "float64") * 2.0 ** (
+            FORMATS["float64"].fraction_bits - form.fraction_bits
+        )
+        unit = np.where(is_vast, vast_unit, ulp(np.fmax(magnitude, unit_floor), dtype))
+        # Scaled like the floor, no difference overflows.
+        down = np.negative(floor_exponent).astype(np.intc)
+        gap = np.ldexp(got, down) - np.ldexp(value, down)
+        error = np.abs(gap / unit - residual * (np.ldexp(ulp(value, "float64"), down) / unit))
         # Close to overflow, infinity counts as the number after the largest.
-        overflowed = np.isinf(got) & (np.sign(got) * value > form.largest / 2)
-        error = np.where(overflowed, np.fmax((form.largest - np.abs(value)) / unit + 1, 0), error)
+        towards = np.sign(got) * value
+        overflowed = np.isinf(got) & ((towards > form.largest / 2) | is_vast)
+        largest, last_step = np.ldexp(form.largest, down), np.ldexp(ulp(form.largest, dtype), down)
+        short = (largest - np.ldexp(towards, down)) / unit + last_step / unit
+        error = np.where(overflowed, np.maximum(short, 0), error)
         return np.where(agree, 0.0, np.where(np.isnan(error), np.inf, error))
 
 
@@ -56,9 +71,11 @@ class Exact(NamedTuple):
     residual: Doubles
     # Where the result cancels by nature, the least magnitude whose ULP is the unit of error.
     unit_floor: Doubles
+    # The power of two that was taken off a floor too large for float64.
+    floor_exponent: Doubles | float = 0
 
     def error(self, output: ArrayLike) -> Doubles:
-        return ulp_error(np.asarray(output), self.value, self.unit_floor, self.residual)
+        return ulp_error(np.asarray(output), self.value, self.unit_floor, self.residual, self.floor_exponent)
 
 
 def closed_range(record: Activation, parameters: Mapping[str, float], dtype: str) -> tuple[float, float]:

@@ -15,6 +15,9 @@ from ogive.exact.balls import Mathematics, ball, certify, derivative, or_uncerta
 from ogive.exact.measure import Doubles
 from ogive.functions import Activation
 
+# The largest cotangent over the smallest temperature, less this many binades, fits float64.
+_VAST = 1200
+
 
 def _distinct(*columns: Doubles) -> tuple[list[list[float]], list[int], NDArray[np.intp]]:
     """The columns without repeated lines, how often each line occurs, and which each original line is."""
@@ -30,7 +33,7 @@ def _distinct(*columns: Doubles) -> tuple[list[list[float]], list[int], NDArray[
 
 
 class Row:
-    """The elements that count. Results are arrays of (nearest float64, residual, unit floor).
+    """The elements that count. Results are arrays of the fields of an `Exact`.
 
     Equal elements are worked out once, which puts a long 16-bit row within reach.
     """
@@ -57,7 +60,7 @@ class Row:
 
     def values(self) -> Doubles:
         nothing = self.record.range(self.record.defaults)[0]
-        results = np.full((1 if self.record.reduces else len(self.kept), 3), (nothing, 0.0, 0.0))
+        results = np.full((1 if self.record.reduces else len(self.kept), 4), (nothing, 0.0, 0.0, 0.0))
         if self.has_nan:
             results[:, 0] = math.nan
         elif self.x.size:
@@ -69,14 +72,14 @@ class Row:
                 return [self._equation(xs[index], total) for index in indices]
 
             if self.record.reduces:
-                results[0] = *certify(compute, 1)[0], abs(self.scores.max())
+                results[0, :3] = *certify(compute, 1)[0], abs(self.scores.max())
             else:
                 results[self.kept, :2] = np.array(certify(compute, len(xs)))[places]
         return results
 
     def gradient(self, cotangent: Doubles) -> Doubles:
         """By the chain rule through the row's total, which takes time in proportion to the row."""
-        results = np.zeros((len(self.kept), 3))
+        results = np.zeros((len(self.kept), 4))
         given = np.broadcast_to(cotangent, self.kept.shape)[self.kept]
         if self.has_nan or not np.isfinite(given).all():
             results[:, 0] = math.nan
@@ -85,13 +88,26 @@ class Row:
             gradient = functools.partial(self._gradient, list(map(ball, xs)), cotangents, counts)
             # The shares' sum is constant, so a shift of the cotangent changes only the terms' magnitudes.
             tied = given[self.scores == self.scores.max()] if self.record.sums_to_one else np.zeros(1)
-            floors = np.max([gradient(shift, magnitudes=True) for shift in {tied.min(), tied.max()}], axis=0)
-            fields = np.column_stack([gradient(tied[0], magnitudes=False), floors[:, 0]])
+
+            def floors(exponent: int) -> Doubles:
+                sums = [gradient(shift, True, exponent) for shift in {tied.min(), tied.max()}]
+                return np.array(sums)[..., 0].max(axis=0)  # type: ignore[no-any-return]
+
+            floor = floors(0)
+            is_vast = np.isinf(floor)
+            floor = np.where(is_vast, floors(_VAST), floor) if is_vast.any() else floor
+            fields = np.column_stack([gradient(tied[0], False, 0), floor, is_vast * _VAST])
             results[self.kept] = fields[places]
         return results
 
     def _gradient(
-        self, xs: list[arb], cotangents: list[float], counts: list[int], shift: float, magnitudes: bool
+        self,
+        xs: list[arb],
+        cotangents: list[float],
+        counts: list[int],
+        shift: float,
+        magnitudes: bool,
+        exponent: int,
     ) -> list[tuple[float, float]]:
         def sized(term: arb) -> arb:
             return abs(term) if magnitudes else term
@@ -100,7 +116,8 @@ class Row:
             return or_uncertain(lambda: derivative(function, at, 1))
 
         def compute(indices: Sequence[int]) -> list[arb]:
-            total, shifted = self._total(xs, counts), [arb(value) - float(shift) for value in cotangents]
+            total = self._total(xs, counts)
+            shifted = [(arb(value) - float(shift)) / arb(2) ** exponent for value in cotangents]
             # How many of the results each element stands for.
             outputs = [1] if self.record.reduces else counts
             through_total = sum(
