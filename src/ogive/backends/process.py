@@ -46,8 +46,9 @@ class Process:
         assert self._child.stdin
         assert self._child.stdout
         self._requests, self._replies = self._child.stdin, self._child.stdout
-        self._scratch = tempfile.mkdtemp(prefix="ogive-")
-        self.stop = weakref.finalize(self, _stop, self._child, self._log, self._scratch, os.getpid())
+        #: A directory that lasts as long as the process.
+        self.scratch = tempfile.mkdtemp(prefix="ogive-")
+        self.stop = weakref.finalize(self, _stop, self._child, self._log, self.scratch, os.getpid())
 
     @property
     def alive(self) -> bool:
@@ -57,7 +58,7 @@ class Process:
         """Send the worker its source, and wait until it listens."""
 
         def greet() -> None:
-            wire.write_all(self._requests, _first_line(self._scratch))
+            wire.write_all(self._requests, _first_line(self.scratch))
             wire.await_greeting(self._replies)
 
         try:
@@ -69,10 +70,24 @@ class Process:
         """Send a request and return its reply."""
 
         def talk() -> wire.Message:
-            # Killing ssh or docker does not reach the worker, so it keeps the time as well.
-            wire.send(self._requests, {**header, "deadline": timeout + _SECONDS_TO_LEAVE}, arrays)
+            self._send(header, arrays, timeout)
             return wire.receive(self._replies)
 
+        return self._converse(timeout, talk)
+
+    def post(self, header: wire.Header, timeout: float) -> None:
+        """Send a request, and leave its reply for `collect`."""
+        self._converse(timeout, lambda: self._send(header, (), timeout))
+
+    def collect(self, timeout: float) -> wire.Message:
+        """The reply to the oldest request that was posted."""
+        return self._converse(timeout, lambda: wire.receive(self._replies))
+
+    def _send(self, header: wire.Header, arrays: Sequence[NDArray[Any]], timeout: float) -> None:
+        # Killing ssh or docker does not reach the worker, so it keeps the time as well.
+        wire.send(self._requests, {**header, "deadline": timeout + _SECONDS_TO_LEAVE}, arrays)
+
+    def _converse(self, timeout: float, talk: Callable[[], T]) -> T:
         try:
             return self._within(timeout, talk)
         except (EOFError, OSError):

@@ -1,7 +1,9 @@
 """A framework in a process of its own, seen from ogive: NumPy arrays in, NumPy arrays out."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+import platform
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,9 +11,9 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive.backends.backend import Axis, Operator
+from ogive.backends.backend import Axis, Backend, Operator
 from ogive.backends.errors import ChangedDtype, Unavailable, Unsupported
-from ogive.backends.hosted import wire
+from ogive.backends.hosted import sweep, wire
 from ogive.backends.hosted.workload import Workload
 from ogive.backends.hosts import Host
 from ogive.backends.process import Process
@@ -30,6 +32,7 @@ class Worker:
 
     A backend that has one mode keeps to it, and `info` says so. `timeout` limits each call, in seconds.
     An `exclusive` worker is for timing: it keeps to `threads` processors, and off them between calls.
+    `backend` stands in for the host's, for operators that are in no table.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class Worker:
         timeout: float = 120.0,
         threads: int | None = None,
         exclusive: bool = False,
+        backend: Backend | None = None,
     ) -> None:
         device, mode = choose("device", device, DEVICES), mode and choose("mode", mode, MODES)
         if not 0 < timeout <= _LONGEST_TIMEOUT:
@@ -48,17 +52,19 @@ class Worker:
                 f"the timeout must be above 0 and at most {_LONGEST_TIMEOUT:,} s, not {timeout:g}"
             )
         self.host = host
-        self.backend = BACKENDS[host.name]
+        self.backend = backend or BACKENDS[host.name]
         self.timeout = timeout
         #: version, python, numpy, device, mode and hardware, once started.
         self.info: dict[str, str] = {}
+        self.device = device
+        self.mode = mode if mode and mode in self.backend.modes else self.backend.modes[0]
         self._verbose = verbose
         self._process: Process | None = None
         self._settings = {
             "backend": host.name,
             "imports": self.backend.imports,
             "device": device,
-            "mode": mode if mode in self.backend.modes else self.backend.modes[0],
+            "mode": self.mode,
             "threads": threads,
             "exclusive": exclusive,
         }
@@ -113,6 +119,48 @@ class Worker:
         gradients = self._compute("vjp", operator, [cotangent, *arranged])
         return tuple(gradient.reshape(x.shape) for gradient, x in zip(gradients, operands, strict=True))
 
+    def probe(
+        self, operator: Operator, stacks: Sequence[Array], backward: bool, layout: str
+    ) -> tuple[list[Array], str]:
+        """Make a call for each index of the stacks' first axis, on arrays in this layout.
+
+        Backward, the cotangent comes first. Returns the stacked results in whatever dtype the operator
+        chose (float64 stands in for one that is no float), and that dtype's name.
+        """
+        request = {"do": "probe", "operator": asdict(operator), "backward": backward, "layout": layout}
+        reply, results = self._request(request, _stored(stacks))
+        return _restored(results), reply["dtype"]
+
+    def sweep(
+        self, operator: Operator, starts: range, like: Array, others: Sequence[Array], backward: bool
+    ) -> Generator[Array, None, None]:
+        """For each start, yield the results for the float32s whose bits count up from it, shaped `like`.
+
+        The worker makes the inputs, and computes a chunk while the caller reads the one before.
+        A chunk is valid until the next is asked for.
+        """
+        process = self._running()
+        path = os.path.join(process.scratch, f"sweep-{like.size}")
+        slots, counter = sweep.open_slots(path, like.size), sweep.Counter((like.size,))
+        request = {"operator": asdict(operator), "backward": backward, "path": path, "node": platform.node()}
+        self._request({"do": "prepare_sweep", **request}, [like, *others])
+
+        def post(turn: int) -> None:
+            process.post({"do": "sweep", "start": starts[turn], "slot": turn % 2}, self.timeout)
+
+        post(0)
+        try:
+            for turn in range(len(starts)):
+                if turn + 1 < len(starts):
+                    post(turn + 1)
+                reply, sent = _answer(process.collect(self.timeout))
+                if "step" in reply:
+                    sent = [counter.starting_at(reply["first"], reply["step"])]
+                yield sent[0] if sent else slots[turn % 2]
+        except BaseException:
+            self.close()  # A reply may be on its way.
+            raise
+
     def prepare_timing(self, operators: Sequence[Operator], workload: Workload) -> Operator:
         """Make the inputs, and return the fastest of those operators that run. `time` then repeats it."""
         request = {"operators": [asdict(operator) for operator in operators], "workload": workload._asdict()}
@@ -125,18 +173,11 @@ class Worker:
         return float(reply["seconds"])
 
     def _compute(self, do: str, operator: Operator, arrays: Sequence[Array], **more: int) -> list[Array]:
-        dtypes = {array.dtype.name for array in arrays}
-        if len(dtypes) > 1 or not dtypes <= wire.STORAGE.keys():
-            raise TypeError(f"operands must share one float dtype, not {' and '.join(sorted(dtypes))}")
-        stored = [array.view(np.uint16) if "bfloat16" in dtypes else array for array in arrays]
-        _, results = self._request({"do": do, "operator": asdict(operator), **more}, stored)
-        return [array.view(ml_dtypes.bfloat16) if "bfloat16" in dtypes else array for array in results]
+        stored = _stored(arrays)
+        return _restored(self._request({"do": do, "operator": asdict(operator), **more}, stored)[1])
 
     def _request(self, header: wire.Header, arrays: Sequence[Array] = ()) -> wire.Message:
-        reply, results = self._exchange(self._running(), header, arrays)
-        if "error" in reply:
-            raise (ChangedDtype if reply["error"] == "ChangedDtype" else Unsupported)(reply["reason"])
-        return reply, results
+        return _answer(self._exchange(self._running(), header, arrays))
 
     def _exchange(self, process: Process, header: wire.Header, arrays: Sequence[Array] = ()) -> wire.Message:
         reply = process.exchange(header, arrays, self.timeout)
@@ -161,8 +202,26 @@ class Worker:
         if error == "ModuleNotFoundError":
             return f"{title} cannot be imported ({reason}); add it with: {self.backend.install_hint}"
         if error == "NoDevice":
-            return f"device {self._settings['device']!r} is not available to {title} here: {reason}"
+            return f"device {self.device!r} is not available to {title} here: {reason}"
         return f"{title} did not start: {reason}"
+
+
+def _stored(arrays: Sequence[Array]) -> list[Array]:
+    dtypes = {array.dtype.name for array in arrays}
+    if len(dtypes) > 1 or not dtypes <= wire.STORAGE.keys():
+        raise TypeError(f"operands must share one float dtype, not {' and '.join(sorted(dtypes))}")
+    return [array.view(np.uint16) if "bfloat16" in dtypes else array for array in arrays]
+
+
+def _restored(arrays: Sequence[Array]) -> list[Array]:
+    return [array.view(ml_dtypes.bfloat16) if array.dtype == np.uint16 else array for array in arrays]
+
+
+def _answer(message: wire.Message) -> wire.Message:
+    reply = message[0]
+    if "error" in reply:
+        raise (ChangedDtype if reply["error"] == "ChangedDtype" else Unsupported)(reply["reason"])
+    return message
 
 
 def _arrange(operator: Operator, operands: Sequence[Array]) -> Sequence[Array]:

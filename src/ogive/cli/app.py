@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
+from ogive.cli.audit import audit
 from ogive.cli.bench import bench
 from ogive.cli.catalogue import list_functions, show
 from ogive.cli.compare import compare
 from ogive.cli.console import say
 from ogive.cli.plot import plot
+from ogive.cli.support import support
 
 app = typer.Typer(
     help="Activation functions, fast and right: plot them, and hold any framework's to the exact equation.",
@@ -16,6 +18,8 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 app.command()(compare)
+app.command()(support)
+app.command()(audit)
 app.command()(plot)
 app.command("list")(list_functions)
 app.command()(show)

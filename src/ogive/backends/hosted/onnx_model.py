@@ -12,9 +12,19 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 ELEMENT_TYPES = {"float32": 1, "float16": 10, "float64": 11, "bfloat16": 16}
+PROVIDERS = {"cpu": "CPUExecutionProvider", "gpu": "CUDAExecutionProvider", "ascend": "CANNExecutionProvider"}
+# The first with Gelu. A newer one is asked for only when needed, so that older releases run the rest.
+_OPSET = 20
+_OPSET_WITH_SWISH = 24
 _IR_VERSION = 9
 _FLOAT, _INT, _STRING, _TENSOR = 1, 2, 3, 4
 _INT64_ELEMENTS = 7
+
+
+def model_of(expression: str, operands: Sequence[str], dtype: str) -> bytes:
+    graph = Graph(dtype)
+    output = eval(expression, {"op": graph, **{name: name for name in operands}})
+    return graph.model(operands, output, _OPSET_WITH_SWISH if "op.Swish" in expression else _OPSET)
 
 
 class Graph:

@@ -15,16 +15,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
 
 from .driver import Array, Call, Driver, Function, Line, NoDevice, Tensor
-from .onnx_model import ELEMENT_TYPES, Graph
-
-_PROVIDERS = {
-    "cpu": "CPUExecutionProvider",
-    "gpu": "CUDAExecutionProvider",
-    "ascend": "CANNExecutionProvider",
-}
-# The first with Gelu. A newer one is asked for only when needed, so that older releases run the rest.
-_OPSET = 20
-_OPSET_WITH_SWISH = 24
+from .onnx_model import ELEMENT_TYPES, PROVIDERS, model_of
 
 
 class OnnxRuntimeDriver(Driver):
@@ -32,7 +23,7 @@ class OnnxRuntimeDriver(Driver):
 
     def start(self) -> None:
         ort.disable_telemetry_events()  # The variable does not cover Windows' event tracing.
-        self._provider = _PROVIDERS[self.device]
+        self._provider = PROVIDERS[self.device]
         if self._provider not in ort.get_available_providers():
             raise NoDevice(f"this build has no {self._provider}")
         if self.device != "cpu":
@@ -64,11 +55,7 @@ class OnnxRuntimeDriver(Driver):
         return [functools.partial(session.run, outputs, dict(zip(line.operands, operands)))]
 
     def _session(self, line: Line, dtype: str) -> Any:
-        graph = Graph(dtype)
-        output = eval(line.expression, {"op": graph, **{name: name for name in line.operands}})
-        model = graph.model(
-            line.operands, output, _OPSET_WITH_SWISH if "op.Swish" in line.expression else _OPSET
-        )
+        model = model_of(line.expression, line.operands, dtype)
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.threads or 0
         if self.device != "cpu":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import platform
 import re
 from pathlib import Path
@@ -11,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from . import timing, wire
+from . import sweep, timing, wire
 from .driver import Array, Call, Driver, Function, Line, Tensor
-from .workload import Inputs, Workload
+from .workload import Inputs, Workload, laid_out
 
 _TRIAL_SECONDS = 3e-3
 
@@ -28,6 +29,7 @@ class Session:
         self._driver: Driver = module.DRIVER(**settings)
         self._inputs = Inputs()
         self._timed: Call | None = None
+        self._sweep: Function | None = None
         # A sweep runs one operator many times; a compiled one can hold much memory, and threads.
         self._build = functools.lru_cache(maxsize=8)(self._build_afresh)
 
@@ -46,6 +48,50 @@ class Session:
 
     def vjp(self, *arrays: Array, operator: wire.Header) -> wire.Message:
         return self._run(_line(operator), "vjp", arrays)
+
+    def probe(self, *stacks: Array, operator: wire.Header, backward: bool, layout: str) -> wire.Message:
+        line = _line(operator)
+        function = self._build(line, wire.dtype_name(stacks[0]), "vjp" if backward else 0)
+        calls = []
+        for arrays in zip(*stacks):
+            results = function(*(self._driver.tensor(laid_out(array, layout)) for array in arrays))
+            calls.append([array.copy() for array in self._arrays(line, results)])  # A buffer may be reused.
+        stacked = [np.stack(results) for results in zip(*calls)]
+        dtype = wire.dtype_name(stacked[0])
+        return {"dtype": dtype}, stacked if dtype in wire.STORAGE else [a.astype(np.float64) for a in stacked]
+
+    def prepare_sweep(
+        self, like: Array, *others: Array, operator: wire.Header, backward: bool, path: str, node: str
+    ) -> wire.Message:
+        line, counter = _line(operator), sweep.Counter(like.shape)
+        function = self._build(line, "float32", "vjp" if backward else 0)
+        cotangent = [np.ones_like(like)] * backward
+        # On the parent's machine, results go through a file that both map: a pipe is several times slower.
+        slots = (
+            sweep.open_slots(path, like.size) if node == platform.node() and os.path.exists(path) else None
+        )
+
+        def chunk(start: int, slot: int) -> wire.Message:
+            arrays = [*cotangent, counter.starting_at(start), *(other.copy() for other in others)]
+            result = self._arrays(line, function(*map(self._driver.tensor, arrays)))[0].reshape(like.size)
+            if slots is not None:
+                slots[slot] = result
+                return {}, []
+            # Most chunks are constant or count up, and then two numbers say it all.
+            result = result.astype(np.float32)
+            step = counter.step_of(result)
+            return (
+                ({}, [result]) if step is None else ({"first": int(result.view("u4")[0]), "step": step}, [])
+            )
+
+        self._sweep = chunk
+        return {}, []
+
+    def sweep(self, start: int, slot: int) -> wire.Message:
+        if self._sweep is None:
+            raise RuntimeError("no sweep has been prepared")
+        reply: wire.Message = self._sweep(start, slot)
+        return reply
 
     def prepare_timing(self, operators: list[wire.Header], workload: wire.Header) -> wire.Message:
         self._timed = None  # Frees the last inputs first.
@@ -95,15 +141,21 @@ class Session:
         return {}, self._checked(line, dtype, results)
 
     def _checked(self, line: Line, dtype: str, results: Tensor) -> list[Array]:
-        """Frameworks fall back to the CPU, and widen or narrow a dtype, without a word."""
+        """Frameworks widen or narrow a dtype without a word."""
+        arrays = self._arrays(line, results)
+        for array in arrays:
+            if wire.dtype_name(array) != dtype:
+                raise ChangedDtype(f"{line.expression} turns {dtype} into {wire.dtype_name(array)}")
+        return arrays
+
+    def _arrays(self, line: Line, results: Tensor) -> list[Array]:
+        """Frameworks fall back to the CPU without a word."""
         arrays = []
         for tensor in results if isinstance(results, (tuple, list)) else [results]:
             device = self._driver.device_of(tensor)
             if device != self._driver.device:
                 raise RuntimeError(f"{line.expression} ran on the {device}, not the {self._driver.device}")
             arrays.append(self._driver.array(tensor))
-            if wire.dtype_name(arrays[-1]) != dtype:
-                raise ChangedDtype(f"{line.expression} turns {dtype} into {wire.dtype_name(arrays[-1])}")
         return arrays
 
 

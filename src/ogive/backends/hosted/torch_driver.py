@@ -53,6 +53,7 @@ class TorchDriver(Driver):
         from torch._functorch import config
 
         config.donated_buffer = False  # A backward step is run more than once.
+        torch._dynamo.config.cache_size_limit = 64  # An audit tries one operator on many shapes.
         torch.compiler.reset()  # Or it soon counts too many compilations, and stops making them.
         return torch.compile(function, fullgraph=True, dynamic=False)
 

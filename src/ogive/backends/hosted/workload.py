@@ -93,7 +93,14 @@ def _stored(values: Any, dtype: str) -> Any:
     return values.astype(dtype)
 
 
-def _allocate(shape: tuple[int, ...], storage: str, layout: str) -> Any:
+def laid_out(array: Any, layout: str) -> Any:
+    """A copy that is contiguous, strided or transposed."""
+    copy = _allocate(array.shape, array.dtype, layout)
+    copy[...] = array
+    return copy
+
+
+def _allocate(shape: tuple[int, ...], storage: Any, layout: str) -> Any:
     if layout == "strided":
-        return np.empty((*shape, 2), storage)[..., 0]
+        return np.zeros((*shape, 2), storage)[..., 0]
     return np.empty(shape, storage, order="F" if layout == "transposed" else "C")
