@@ -1,39 +1,36 @@
 """`ogive bench`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ogive.cli import options
 from ogive.cli.console import Status, complain, progress_bar, say_all
-
-
-def _repeatable(flag: str, metavar: str, help: str, default: str | bool) -> Any:
-    return typer.Option(flag, metavar=metavar, help=f"{help}; repeatable.", show_default=default)
+from ogive.cli.options import repeatable
 
 
 def bench(
     functions: options.Functions = None,
     everything: Annotated[bool, typer.Option("--all", help="Time the whole catalogue.")] = False,
     dtypes: Annotated[
-        list[str] | None, _repeatable("--dtype", "DTYPE", "float16, bfloat16, float32 or float64", "float32")
+        list[str] | None, repeatable("--dtype", "DTYPE", "float16, bfloat16, float32 or float64", "float32")
     ] = None,
     passes: Annotated[
-        list[str] | None, _repeatable("--pass", "PASS", "forward, or backward for the vjp", "forward")
+        list[str] | None, repeatable("--pass", "PASS", "forward, or backward for the vjp", "forward")
     ] = None,
     sizes: Annotated[
-        list[str] | None, _repeatable("--size", "N", "Elements, with k for 1024", "5, 4k, 64k, 1M, 16M")
+        list[str] | None, repeatable("--size", "N", "Elements, with k for 1024", "5, 4k, 64k, 1M, 16M")
     ] = None,
     shapes: Annotated[
-        list[str] | None, _repeatable("--shape", "NxN", "Such as 100000x10", "a size, in rows of about 1k")
+        list[str] | None, repeatable("--shape", "NxN", "Such as 100000x10", "a size, in rows of about 1k")
     ] = None,
     axis: Annotated[int, typer.Option(metavar="N", help="The axis along which rows run.")] = -1,
     layouts: Annotated[
-        list[str] | None, _repeatable("--layout", "LAYOUT", "contiguous, strided or transposed", "contiguous")
+        list[str] | None, repeatable("--layout", "LAYOUT", "contiguous, strided or transposed", "contiguous")
     ] = None,
     inputs: Annotated[
-        list[str] | None, _repeatable("--inputs", "KIND", "normal, tails, or masked for rows", "normal")
+        list[str] | None, repeatable("--inputs", "KIND", "normal, tails, or masked for rows", "normal")
     ] = None,
     backends: Annotated[
         list[str] | None,

@@ -8,6 +8,9 @@ import typer
 from ogive.lab.formats import FORMATS
 from ogive.names import choose
 
+DEVICES = ("cpu", "gpu", "ascend")
+MODES = ("graph", "eager")
+
 
 def choice_option(flag: str, choices: Sequence[str], help: str, **settings: Any) -> Any:
     """Declare an option whose value (or, when repeatable, each value) is one of `choices`."""
@@ -19,6 +22,10 @@ def choice_option(flag: str, choices: Sequence[str], help: str, **settings: Any)
         return given and [choose(kind, item, choices) for item in given]
 
     return typer.Option(flag, metavar="|".join(choices), help=help, callback=check, **settings)
+
+
+def repeatable(flag: str, metavar: str, help: str, default: str | bool) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{help}; repeatable.", show_default=default)
 
 
 Functions = Annotated[
@@ -36,12 +43,10 @@ Backends = Annotated[
         show_default="ogive and every installed framework",
     ),
 ]
-Device = Annotated[str, choice_option("--device", ("cpu", "gpu", "ascend"), "Where the operators run.")]
+Device = Annotated[str, choice_option("--device", DEVICES, "Where the operators run.")]
 Mode = Annotated[
     str | None,
-    choice_option(
-        "--mode", ("graph", "eager"), "Compiled or operator by operator.", show_default="graph for MindSpore"
-    ),
+    choice_option("--mode", MODES, "Compiled or operator by operator.", show_default="graph for MindSpore"),
 ]
 Dtype = Annotated[
     str,
