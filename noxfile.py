@@ -100,8 +100,8 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(python=framework_python())
 def system(session: nox.Session) -> None:
-    """Run the tests that need a system package (qemu-user), the network or another Python."""
-    session.install("build", "-e", ".[test]")
+    """Run the tests that need a system package (qemu-user, Chromium), the network or another Python."""
+    session.install("build", "playwright", "-e", ".[test]")
     run_tests(session, "system and not exhaustive")
 
 

@@ -1,5 +1,7 @@
 """What `ogive show` says of the frameworks. tests/backends/test_tables.py runs each line and namesake."""
 
+from pathlib import Path
+
 import pytest
 
 from ogive.backends import BACKENDS
@@ -36,3 +38,8 @@ def test_every_function_is_spelled_and_every_namesake_shown(backend):
 def test_parts_are_put_together_only_where_there_is_no_proven_operator():
     assert spelled("onnxruntime", "silu") == ["op.Swish(x)"]
     assert spelled("mindspore", "swiglu") == ["ops.silu(gate) * value"]
+
+
+def test_the_guide_shows_what_the_command_prints():
+    guide = (Path(__file__).parents[2] / "docs" / "porting.md").read_text(encoding="utf-8")
+    assert "\n".join(porting_lines(CATALOGUE["gelu"])) + "\n```" in guide
