@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from support import errors
+from support import errors, hard_inputs
 from support.errors import OF_ONE_ARRAY, ROWS, each, each_dtype, public
 
 from ogive import exact
@@ -59,7 +59,7 @@ def test_the_range_is_tight(record):
 
 @each([record for record in OF_ONE_ARRAY if record.parameters])
 def test_the_range_follows_the_parameters(record):
-    for parameters in errors.hard_inputs.other_parameters(record, "float64"):
+    for parameters in hard_inputs.other_parameters(record, "float64"):
         with np.errstate(over="ignore"):
             edges = np.nextafter(list(parameters.values()), math.inf)
         values = public(record)(np.array([-math.inf, 0, math.inf, *edges]), **parameters)
