@@ -117,7 +117,7 @@ POLYNOMIALS = {
         (4, 4, 6, 11),
     ),
     "LOG": (
-        Problem("2(atanh s − s) / s³, of s²", atanh_remainder, lambda z: z / 2, (0, 0.02945)),
+        Problem("2(atanh s − s) / s³, of s²", atanh_remainder, lambda z: z / 2, (0, 0.0405)),
         (2, 2, 3, 7),
     ),
     "LOG1P": (Problem("the same up to s = ⅓", atanh_remainder, lambda z: z / 2, (0, 1 / 9)), (2, 3, 4, 10)),

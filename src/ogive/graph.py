@@ -177,14 +177,13 @@ State = tuple[Real, ...]
 class Reduction(NamedTuple):
     """A fold over a row.
 
-    A run of elements is taken in by `step`, from `start`. `seal` makes of that a partial result,
-    and `merge`, which is associative to within rounding, joins two partial results.
+    A run of elements is taken in by `step`, from `start`. `merge`, which is associative to within
+    rounding, joins the results of two runs.
     """
 
     start: tuple[float, ...]
     step: Callable[[State, State], State]
     merge: Callable[[State, State], State]
-    seal: Callable[[State], State] = tuple
 
 
 class Fold(NamedTuple):
@@ -193,7 +192,6 @@ class Fold(NamedTuple):
     start: tuple[float, ...]
     step: Program
     merge: Program
-    seal: Program
 
 
 def reduce(reduction: Reduction, *values: Real, only_if: Mask | None = None) -> State:
@@ -204,12 +202,7 @@ def reduce(reduction: Reduction, *values: Real, only_if: Mask | None = None) -> 
         kinds = [Operand(Real)] * (size + others)
         return trace(lambda *nodes: function(nodes[:size], nodes[size:]), wanted(), kinds)
 
-    fold = Fold(
-        reduction.start,
-        traced(reduction.step, len(values)),
-        traced(reduction.merge, size),
-        traced(lambda state, _: reduction.seal(state), 0),
-    )
+    fold = Fold(reduction.start, traced(reduction.step, len(values)), traced(reduction.merge, size))
     whole = Node("reduce", values if only_if is None else (*values, only_if), fold, PER_ROW)
     return tuple(Real("part", (whole,), index, PER_ROW) for index in range(size))
 

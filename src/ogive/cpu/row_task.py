@@ -134,10 +134,8 @@ class _RowTask:
         return self.code.when(self.vectors.any(used))
 
     def _new_totals(self, stage: Stage) -> list[Accumulator]:
-        starts = [
-            (r.detail.seal, starting_state(self.vectors, r, self.sweep.row_vectors)) for r in stage.reductions
-        ]
-        return [Accumulator(self.vectors, run(self.vectors, seal, *state)) for seal, state in starts]
+        vectors, count = self.vectors, self.sweep.row_vectors
+        return [Accumulator(vectors, starting_state(vectors, r, count)) for r in stage.reductions]
 
     def _merge(self, stage: Stage, totals: list[Accumulator], partials: list[Words]) -> None:
         for reduction, total, partial in zip(stage.reductions, totals, partials, strict=True):

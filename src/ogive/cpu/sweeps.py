@@ -141,12 +141,9 @@ class Along(Sweep):
                 scope.known[node] = [vectors.from_storable(node, vectors.splat(number))]
             starts = {node: place.address + row * place.pitch for node, place in places.items()}
             ahead = [places[node].pitch * count + starts[node] for node in stage.reads if stage.row_values]
-            for accumulator, reduction, addresses in zip(
-                self._one_row(stage, scope, starts, length, ahead), stage.reductions, partials, strict=True
-            ):
-                for bundle, address in zip(
-                    run(vectors, reduction.detail.seal, *accumulator.get()), addresses, strict=True
-                ):
+            accumulators = self._one_row(stage, scope, starts, length, ahead)
+            for accumulator, addresses in zip(accumulators, partials, strict=True):
+                for bundle, address in zip(accumulator.get(), addresses, strict=True):
                     store(vectors, self.plain, bundle, address + row * way_bytes)
         return [self._join_ways(*pair) for pair in zip(stage.reductions, partials, strict=True)]
 
@@ -251,8 +248,8 @@ class Across(Sweep):
                 self._step(stage, states, terms)
                 leaves_head = code.both(position < head, position + ways >= head)
                 position.set(code.select(leaves_head, head + way, position + ways))
-            for reduction, state, addresses in zip(stage.reductions, states, partials, strict=True):
-                set_partial(addresses, way, run(vectors, reduction.detail.seal, *state.get()))
+            for state, addresses in zip(states, partials, strict=True):
+                set_partial(addresses, way, state.get())
         half = code.variable(ways // 2)
         with code.while_(lambda: half > 0):
             with code.loop(0, half) as way:

@@ -15,7 +15,7 @@ def gated_by(f: Activation, name: str, title: str, purpose: str) -> Activation:
         return f.formulas[0](gate) * value
 
     def gradient(cotangent: Real, gate: Real, value: Real) -> State:
-        return f.formulas[1](gate) * value * cotangent, f.formulas[0](gate) * cotangent
+        return f.formulas[1](gate) * value * cotangent, f.value_beside_slope(gate) * cotangent
 
     formula.__name__, formula.__doc__ = name, purpose
     record = Activation(

@@ -55,6 +55,7 @@ class Activation:
 
     name: str
     purpose: str
+    value_beside_slope: Formula
 
     def __init__(
         self,
@@ -102,6 +103,7 @@ class Activation:
         self.name = formula.__name__
         self.purpose = " ".join((formula.__doc__ or "").split())
         self.formulas.append(formula)
+        self.value_beside_slope = formula
         CATALOGUE[self.name] = self
         return self
 
@@ -112,6 +114,10 @@ class Activation:
         """Decorate the formula of the next derivative: the first, then the second."""
         self.formulas.append(formula)
         return formula
+
+    def beside_slope(self, formula: Formula) -> None:
+        """Give a formula for the value that shares the slope's work, for a gated function's `vjp`."""
+        self.value_beside_slope = formula
 
     def gradient(self, formula: _Gradient) -> _Gradient:
         """Decorate a `vjp` formula, for a function whose gradient is not cotangent · derivative."""

@@ -6,14 +6,14 @@ import math
 from functools import partial
 
 from ogive.functions.record import EVERYWHERE, Activation
-from ogive.graph import Real, equal, fma, where, working
+from ogive.graph import Real, equal, fma, rarely, where, working
 from ogive.numerics.basics import at_most, clamp, polynomial, times_sign
 from ogive.numerics.coefficients import TANH_SHORTFALL, TANH_SHORTFALL_REACH
 from ogive.numerics.exponential import decay, rough_pair
 from ogive.numerics.hyperbolic import tanh_of_distance
-from ogive.numerics.logarithm import log, log1p
-from ogive.numerics.logistic import logistic, logistic_curvature, logistic_slope
-from ogive.numerics.pairs import exact_product, ordered_sum, pair
+from ogive.numerics.logarithm import log, log1p, log_odds_against
+from ogive.numerics.logistic import logistic, logistic_beside_slope, logistic_curvature, logistic_slope
+from ogive.numerics.pairs import exact_product, pair
 
 activation = partial(Activation, "S-shaped")
 
@@ -33,7 +33,7 @@ def tanh(x: Real) -> Real:
 @tanh.derivative
 def tanh_slope(x: Real) -> Real:
     # 1 − tanh² would cancel to zero from x = 9 on.
-    return logistic_slope(x + x, 4)
+    return logistic_slope(x, factor=4, rate=2)
 
 
 @tanh.derivative
@@ -49,6 +49,7 @@ def sigmoid(x: Real) -> Real:
 
 sigmoid.derivative(logistic_slope)
 sigmoid.derivative(logistic_curvature)
+sigmoid.beside_slope(logistic_beside_slope)
 
 
 @activation("Softsign", "x / (1 + |x|)", lambda x, m: x / (1 + abs(x)), range=(-1, 1), max_ulp=(1.5, 4, 8))
@@ -86,16 +87,22 @@ def log_sigmoid_slope(x: Real) -> Real:
 
 @log_sigmoid.derivative
 def log_sigmoid_curvature(x: Real) -> Real:
-    return logistic_slope(x, -1)
+    return logistic_slope(x, factor=-1)
 
 
 @activation("Logit", "log(x / (1 − x))", lambda x, m: m.log(x / (1 - x)), range=EVERYWHERE, domain=(0, 1))
 def logit(x: Real) -> Real:
     """Turn a probability back into a score: the inverse of sigmoid. NaN outside 0 to 1."""
-    # The odds in two words keep the small result near x = ½.
-    inside = log(pair(x) / ordered_sum(1, -x)).rounded()
-    spread = fma(-x, x, x)
-    return where(spread > 0, inside, where(equal(spread, 0), (x - 0.5) * math.inf, math.nan))
+    # The smaller of x and 1 − x is exact.
+    smaller = at_most(x, 1 - x)
+    at_the_ends = where(equal(smaller, 0), math.inf, math.nan)
+    tiny = -log(pair(smaller)).rounded()
+    against = rarely(
+        ~(smaller > 2.0 ** working().min_exponent),
+        where(smaller > 0, tiny, at_the_ends),
+        log_odds_against(smaller),
+    )
+    return times_sign(against, x - 0.5)
 
 
 @logit.derivative

@@ -9,7 +9,7 @@ from functools import partial
 
 from ogive.functions.record import Activation
 from ogive.graph import Number, Real, fma, where, working
-from ogive.numerics.basics import at_least, at_most, clamp
+from ogive.numerics.basics import at_least, at_most, clamp, compensated, horner
 from ogive.numerics.coefficients import INVERSE_ROOT_TWO_PI, LN2
 from ogive.numerics.exponential import (
     Exponential,
@@ -25,9 +25,14 @@ from ogive.numerics.exponential import (
 )
 from ogive.numerics.logistic import one_plus, square_of_one_plus
 from ogive.numerics.normal import bell, distance_within_tail, hazard
-from ogive.numerics.pairs import Pair, choose, constant, exact_product, exact_sum, pair, product_plus
+from ogive.numerics.pairs import Pair, choose, constant, exact_product, pair, product_plus
 
 activation = partial(Activation, "Self-gated")
+
+
+def _within_range(record: Activation, value: Real) -> Real:
+    """At the bottom of the dip, rounding errors could pass the function's minimum."""
+    return at_least(value, record.range({})[0]) if compensated() else value
 
 
 def _slope_by_symmetry(x: Real, on_the_left: Real) -> Real:
@@ -50,7 +55,7 @@ def gelu(x: Real) -> Real:
         tail = weight.mantissa_times(ratio.high)
     else:
         tail = ratio.high + fma(ratio.high, weight.excess, weight.mantissa_times(ratio.low))
-    return fma(tail * weight.scale, -(2.0 ** -(headroom() + 1)), at_least(x, 0))
+    return _within_range(gelu, fma(tail * weight.scale, -(2.0 ** -(headroom() + 1)), at_least(x, 0)))
 
 
 @gelu.derivative
@@ -109,26 +114,39 @@ class _LogisticGate:
         gated = settle(near / one_plus(self._exp_of_minus_t(near, -headroom())))
         return where(x > self._solve(saturation()), x, gated)
 
-    def slope(self, x: Real) -> Real:
-        # On the left it is E·(1 + E − |x|·t′) / (1 + E)² with E = e^(−|t|).
+    def _tail(self, x: Real) -> tuple[Real, Exponential]:
+        """|x|, and E = e^(−|t|) lifted."""
         distance = at_most(abs(x), self._solve(extinction()))
-        tail = self._exp_of_minus_t(distance, headroom())
-        small = settle(tail.lifted())
-        rate = self._quadratic(distance, self.linear, 3 * self.cubic)
-        if self.linear == 1:
-            factor = 1 - distance + small
-        else:
-            factor = fma(
-                -distance, rate.high, 1 + (small if rate.low is None else fma(-distance, rate.low, small))
-            )
-        return _slope_by_symmetry(
-            x, settle(tail.mantissa_times(factor) * tail.scale / square_of_one_plus(small))
+        return distance, self._exp_of_minus_t(distance, headroom())
+
+    def slope(self, x: Real) -> Real:
+        # On the left it is E·(1 + E − |x|·t′) / (1 + E)².
+        distance, tail = self._tail(x)
+        rate, small = (
+            self._quadratic(distance, self.linear, 3 * self.cubic),
+            (tail.lifted(), 2.0 ** -headroom()),
         )
+        if self.linear == 1:
+            factor = fma(*small, 1 - distance)
+        else:
+            rest = 1 + fma(*small, -distance * rate.low) if rate.low is not None else fma(*small, 1)
+            factor = fma(-distance, rate.high, rest)
+        return _slope_by_symmetry(
+            x, tail.mantissa_times(factor) * tail.scale / square_of_one_plus(tail.lifted())
+        )
+
+    def value_beside_slope(self, x: Real) -> Real:
+        distance, tail = self._tail(x)
+        return where(x > 0, x, settle(-distance * tail.lifted())) / fma(tail.lifted(), 2.0 ** -headroom(), 1)
+
+    def complete(self, record: Activation) -> None:
+        record.derivative(self.slope)
+        record.derivative(self.curvature)
+        record.beside_slope(self.value_beside_slope)
 
     def curvature(self, x: Real) -> Real:
         # σ′(t)·(2t′ + x·t″ − x·t′²·tanh(t/2)), which is even.
-        distance = at_most(abs(x), self._solve(extinction()))
-        tail = self._exp_of_minus_t(distance, headroom())
+        distance, tail = self._tail(x)
         base = settled_pair(tail) + 1
         rate = self._quadratic(distance, self.linear, 3 * self.cubic)
         rising = self._quadratic(distance, 2 * self.linear, 12 * self.cubic) * base
@@ -149,11 +167,10 @@ _TANH_GATE = _LogisticGate(4 * INVERSE_ROOT_TWO_PI, 4 * INVERSE_ROOT_TWO_PI * CU
 )
 def gelu_tanh(x: Real) -> Real:
     """The tanh form of GELU that GPT-2 and Gemma were trained with. It differs from gelu by up to 5e-4."""
-    return _TANH_GATE.value(x)
+    return _within_range(gelu_tanh, _TANH_GATE.value(x))
 
 
-gelu_tanh.derivative(_TANH_GATE.slope)
-gelu_tanh.derivative(_TANH_GATE.curvature)
+_TANH_GATE.complete(gelu_tanh)
 _QUICK_GATE = _LogisticGate(Fraction("1.702"))
 
 
@@ -165,22 +182,20 @@ _QUICK_GATE = _LogisticGate(Fraction("1.702"))
 )
 def quick_gelu(x: Real) -> Real:
     """The sigmoid form of GELU that CLIP was trained with."""
-    return _QUICK_GATE.value(x)
+    return _within_range(quick_gelu, _QUICK_GATE.value(x))
 
 
-quick_gelu.derivative(_QUICK_GATE.slope)
-quick_gelu.derivative(_QUICK_GATE.curvature)
+_QUICK_GATE.complete(quick_gelu)
 _PLAIN_GATE = _LogisticGate(Fraction(1))
 
 
 @activation("SiLU", "x σ(x)", lambda x, m: x / (1 + m.exp(-x)), range=(-0.2784645427610738, math.inf))
 def silu(x: Real) -> Real:
     """Also called swish: the smooth ReLU of EfficientNet, and the gate of Llama's feed-forward layers."""
-    return _PLAIN_GATE.value(x)
+    return _within_range(silu, _PLAIN_GATE.value(x))
 
 
-silu.derivative(_PLAIN_GATE.slope)
-silu.derivative(_PLAIN_GATE.curvature)
+_PLAIN_GATE.complete(silu)
 
 
 @activation(
@@ -196,10 +211,10 @@ def mish(x: Real) -> Real:
     power = exp(-near, -headroom())
     lowered = power.lifted()
     correction = lowered / fma(lowered, -2, -(2.0 ** -headroom()))
-    return where(x > saturation(), x, settle(near / one_plus(power, settle(correction))))
+    return _within_range(mish, where(x > saturation(), x, settle(near / one_plus(power, settle(correction)))))
 
 
-def _horner(x: Pair, coefficients: Sequence[Pair | Number]) -> Pair:
+def _horner_in_pairs(x: Pair, coefficients: Sequence[Pair | Number]) -> Pair:
     total = pair(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
@@ -208,15 +223,15 @@ def _horner(x: Pair, coefficients: Sequence[Pair | Number]) -> Pair:
 
 @mish.derivative
 def mish_slope(x: Real) -> Real:
-    # With E = eˣ: E·((4 + 4E)(1 + x) + E(2 + 4E + E²)) / (2 + 2E + E²)².
+    # With E = eˣ and d = 2 + 2E + E², it is 1 − 2/d + x·4E(1 + E)/d².
     x = clamp(x, -extinction(), saturation() * 0.7)
     power = exp(x, headroom())
-    growth = settled_pair(power)
-    base = growth + 1
-    numerator = base * exact_sum(x, 1).scaled(4) + growth * _horner(growth, (2, 4, 1))
-    denominator = base * base + 1
-    slope = (numerator * power.mantissa() / (denominator * denominator)).rounded()
-    return settle(slope * power.scale)
+    growth = settle(power.lifted())
+    on_the_right = horner(growth, (-4, fma(x, 4, -4), fma(x, 4, -2)))
+    # On the left, E comes outside, and what is left is 1 + x plus terms that vanish with E.
+    on_the_left = growth * fma(x, horner(growth, (-4, -8, -4, -1)), horner(growth, (-2, -4, -3, -1)))
+    small = where(x > 0, on_the_right, on_the_left) / horner(growth, (4, 8, 8, 4, 1))
+    return where(x > 0, 1 + small, settle(power.mantissa_times(x + 1 + small) * power.scale))
 
 
 @mish.derivative
@@ -228,7 +243,7 @@ def mish_curvature(x: Real) -> Real:
     small = settled_pair(tail)
 
     def either_way(*coefficients: float) -> Pair:
-        return _horner(
+        return _horner_in_pairs(
             small, [where(on_the_right, *c) for c in zip(coefficients[::-1], coefficients, strict=True)]
         )
 

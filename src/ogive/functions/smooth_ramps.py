@@ -31,7 +31,7 @@ from ogive.numerics.exponential import (
 )
 from ogive.numerics.logarithm import log, log1p, log1p_ratio
 from ogive.numerics.logistic import logistic, logistic_slope, square_of_one_plus
-from ogive.numerics.pairs import Pair, constant, exact_product, pair
+from ogive.numerics.pairs import exact_product, pair
 
 activation = partial(Activation, "Smooth ramps")
 
@@ -69,7 +69,7 @@ def softplus_curvature(x: Real, beta: Number) -> Real:
         return logistic_slope(x)
     tail = _softplus_tail(x, beta)
     mantissa, exponent = split_exponent(beta)
-    return tail.times(mantissa / square_of_one_plus(tail.times(1)), exponent)
+    return tail.times(mantissa / square_of_one_plus(tail.times(1, headroom())), exponent + headroom())
 
 
 @activation(
@@ -157,12 +157,8 @@ def elu(x: Real, alpha: Number) -> Real:
     """A ReLU whose left side levels off at −α, which keeps the mean activation near zero."""
     if not isinstance(alpha, Real):
         return where(x > 0, x, expm1(x))
-    return where(x > 0, x, _expm1_pair(x).times(alpha))
-
-
-def _expm1_pair(x: Real) -> Pair:
     power = exp(at_least(x, -2 * saturation()))
-    return minus_one(power.scale, power)
+    return where(x > 0, x, minus_one(power.scale, power).times(alpha))
 
 
 @elu.derivative
@@ -236,7 +232,10 @@ SELU_ALPHA = Fraction("1.6732632423543772848170429916717")
 )
 def selu(x: Real) -> Real:
     """A scaled ELU that keeps a deep plain network's activations at mean 0 and variance 1."""
-    return where(x > 0, x * float(SELU_SCALE), (_expm1_pair(x) * constant(SELU_SCALE * SELU_ALPHA)).rounded())
+    power, depth = exp(at_least(x, -2 * saturation())), float(SELU_SCALE * SELU_ALPHA)
+    scale = power.scale * depth
+    rest = scale - depth if power.excess_error is None else fma(scale, power.excess_error, scale - depth)
+    return where(x > 0, x * float(SELU_SCALE), fma(scale, power.excess, rest))
 
 
 @selu.derivative

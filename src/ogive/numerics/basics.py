@@ -46,7 +46,17 @@ def times_sign(value: Real, x: Real) -> Real:
 
 def polynomial(x: Real, fits: Mapping[str, Sequence[float]]) -> Real:
     """Evaluate the fit for the precision wanted. Coefficients run from the constant term up."""
-    *lower, highest = fits[wanted()]
+    coefficients = fits[wanted()]
+    if len(coefficients) < 7:
+        return horner(x, coefficients)
+    # The small high terms go in two chains that run side by side.
+    square = x * x
+    high_terms = fma(horner(square, coefficients[3::2]), x, horner(square, coefficients[2::2]))
+    return horner(x, (*coefficients[:2], high_terms))
+
+
+def horner(x: Real, coefficients: Sequence[Number]) -> Real:
+    *lower, highest = coefficients
     total = real(highest)
     for coefficient in reversed(lower):
         total = fma(total, x, coefficient)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from ogive.graph import Real, fma, working
-from ogive.numerics.basics import at_most, polynomial, power_of_two, split_exponent
+from ogive.graph import Real, fma, real, working
+from ogive.numerics.basics import at_most, polynomial, power_of_two, rounder, split_exponent
 from ogive.numerics.coefficients import LN2, LOG, LOG1P
 from ogive.numerics.pairs import Pair, constant, ordered_sum, product_plus
 
@@ -39,3 +39,20 @@ def log(x: Pair) -> Pair:
     s, w = _shortfall(f.high, LOG)
     near_one = product_plus(-s, w, f.high).plus_low(None if f.low is None else fma(-f.low, f.high, f.low))
     return (constant(LN2) * exponent).plus_smaller(near_one)
+
+
+def log_odds_against(p: Real) -> Real:
+    """log((1 − p) / p) for a normal p up to ½."""
+    bits = working().fraction_bits
+    # The difference of two numbers' bits is nearly the base-2 logarithm of their ratio.
+    binades = ((1 - p).as_bits() - p.as_bits() + (1 << bits - 1)) >> bits
+    scale = ((binades << bits) + real(1).as_bits()).as_real()
+    exponent = (binades | real(rounder()).as_bits()).as_real() - rounder()
+    # The difference of 1 − p and p·scale over their sum, with 1 − p never rounded.
+    s = fma(-p, scale + 1, 1) / fma(p, scale - 1, 1)
+    square, ln2 = s * s, constant(LN2)
+    twice, small = s + s, square * polynomial(square, LOG)
+    large = fma(exponent, ln2.high, twice)
+    if ln2.low is None:
+        return fma(s, small, large)
+    return large + fma(s, small, fma(exponent, ln2.low, fma(exponent, ln2.high, -large) + twice))

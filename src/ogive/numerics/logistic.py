@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from ogive.graph import Real, fma
-from ogive.numerics.basics import clamp, times_sign
+import math
+
+from ogive.graph import Real, fma, where
+from ogive.numerics.basics import at_most, clamp, times_sign
+from ogive.numerics.coefficients import LN2
 from ogive.numerics.exponential import (
     Exponential,
     decay,
     exp,
+    exp2_of_product,
     extinction,
     headroom,
     minus_one,
@@ -15,7 +19,7 @@ from ogive.numerics.exponential import (
     settle,
     settled_pair,
 )
-from ogive.numerics.pairs import Pair, ordered_sum
+from ogive.numerics.pairs import Pair, constant, ordered_sum
 
 
 def one_plus(lowered: Exponential, extra: Real | None = None) -> Real:
@@ -34,15 +38,28 @@ def logistic(t: Pair | Real) -> Real:
     return 2.0 ** -headroom() / one_plus(exp(against, -headroom()))
 
 
-def square_of_one_plus(small: Real) -> Real:
-    # Squaring 1 + small would double its rounding error.
-    return fma(small, small + 2, 1)
+def square_of_one_plus(lifted: Real, factor: float = 1) -> Real:
+    """factor·(1 + E)², where E and the result are both lifted by the headroom."""
+    # Squaring 1 + E would double its rounding error.
+    return fma(
+        lifted, fma(lifted, math.ldexp(factor, -headroom()), 2 * factor), math.ldexp(factor, headroom())
+    )
 
 
-def logistic_slope(t: Real, factor: float = 1) -> Real:
-    """factor·σ′(t) for a power of two `factor`. σ·(1 − σ) would cancel to zero on the right."""
-    tail = decay(abs(t)).lifted()
-    return tail / square_of_one_plus(settle(tail)) * (factor * 2.0 ** -headroom())
+def _tail(x: Real, rate: int) -> Real:
+    """e^(−rate·|x|), lifted."""
+    return exp2_of_product(at_most(abs(x), extinction() / rate), constant(-rate / LN2), headroom()).lifted()
+
+
+def logistic_slope(x: Real, factor: float = 1, rate: int = 1) -> Real:
+    """factor·σ′(rate·x) for a power of two `factor`. σ·(1 − σ) would cancel to zero on the right."""
+    return _tail(x, rate) / square_of_one_plus(_tail(x, rate), 1 / factor)
+
+
+def logistic_beside_slope(x: Real) -> Real:
+    """σ(x) from the work that its slope has done, and a little less accurate."""
+    small = settle(_tail(x, 1))
+    return where(x > 0, 1, small) / (1 + small)
 
 
 def logistic_curvature(t: Real, factor: float = 1) -> Real:

@@ -15,10 +15,10 @@ from ogive.numerics.basics import (
     split_exponent,
 )
 from ogive.numerics.coefficients import LN2
-from ogive.numerics.exponential import Exponential, exp, exp2_of_product, headroom
+from ogive.numerics.exponential import Exponential, exp, exp2_of_product, headroom, settled_pair
 from ogive.numerics.logarithm import log
 from ogive.numerics.pairs import Pair, choose, constant, exact_product, pair
-from ogive.numerics.reductions import row_count, row_sum_below, row_sum_of_positives
+from ogive.numerics.reductions import row_count, row_sum
 from ogive.numerics.wide import Wide
 
 
@@ -37,8 +37,11 @@ class Temperature:
             )
             self.rest = value * self.shrink * self.stretch
 
+    def scaled(self, x: Real) -> Real:
+        return x * self.shrink * self.stretch
+
     def difference(self, x: Real, origin: Real) -> Real:
-        """(x − origin) · shrink · stretch."""
+        """`scaled(x − origin)`, which overflows only if the result does."""
         if self.is_one:
             return x - origin
         return fma(x, self.shrink, -(origin * self.shrink)) * self.stretch
@@ -60,11 +63,7 @@ class Weights:
         origin = where(self._is_far, self._top, 0) if compensated() else self._top
         self._top_offset = self._offset(self._top, origin)
         # An ordinary row can do without the origin, and without the care for +inf.
-        plain = (
-            temperature.difference(x, origin)
-            if not compensated()
-            else x * temperature.shrink * temperature.stretch
-        )
+        plain = temperature.scaled(x) if compensated() else temperature.difference(x, origin)
         self._x_offset = rarely(self._is_far, self._offset(x, origin), plain)
         self._binades = 1 / math.log(2) / real(temperature.rest)
         self._top_exponent = nearest_integer(self._top_offset, self._binades)
@@ -72,7 +71,7 @@ class Weights:
         # At this floor the scale's exponent field is zero, and with it the weight.
         self._weight = self._down_to(span).lifted()
         self.stored = costly(self._weight)
-        self._total = row_sum_below(self.stored, 2.0 ** (headroom() + 1))
+        self._total = row_sum(self.stored)
 
     def _down_to(self, binades: int) -> Exponential:
         return self._exp(at_least(self._x_offset, (self._top_exponent - binades) / self._binades))
@@ -111,9 +110,10 @@ class Weights:
     def log_total(self) -> Pair:
         """log Σ e^((x − top)/T). The top's own 1 is counted apart, so that a tiny rest keeps its digits."""
         is_top = equal(self._x, self._top)
-        rest = row_sum_of_positives(where(is_top, 0, self._weight))
+        rest = row_sum(where(is_top, 0, self._weight))
         ties = row_count(where(is_top, 1, 0))
-        top_weight = self._exp(self._top_offset).mantissa()
+        # Where the top falls half way between two exponents, its scale is not quite the headroom.
+        top_weight = settled_pair(self._exp(self._top_offset))
         with full_precision():
             rest = (rest / top_weight).normalised().scaled(2.0 ** -headroom())
             total = choose(equal(ties.high, 0), 1, ties) + rest
