@@ -1,6 +1,6 @@
 """Compile a subset's kernels for AVX-512 and run none. Prints JSON: whether each case has zmm code.
 
-It takes over the compiler and the launch, so it needs a process of its own.
+It takes over the compiler, so it needs a process of its own.
 """
 
 import json
@@ -8,21 +8,27 @@ import sys
 
 from support.digests import SUBSETS, replace_everywhere
 
-from ogive.cpu import buffers, jit, launch, target
+import numpy as np
+
+import ogive
+from ogive.cpu import jit, target
+from support.digests import SUBSETS, replace_everywhere
 
 
 def main(subset):
-    listings = []
+    # The pool, the allocator and the task that stands in for every kernel do run, so they are compiled first.
+    ogive.set_num_threads(3)
+    ogive.relu6(np.zeros(1 << 20, np.int8))
+    idle = jit.new_function(4)
+    idle.finish()
+    idle_task, listings = jit.compile_function(idle), []
 
     def list_only(code):
         listings.append(jit.assembly(code))
-        return 0
+        return idle_task
 
     replace_everywhere(target.host, lambda: target.x86_level("avx512"))
     replace_everywhere(jit.compile_function, list_only)
-    replace_everywhere(launch.launcher, lambda: lambda *words: None)
-    replace_everywhere(buffers.allocate, lambda make, *arguments: make(*arguments))
-    launch.set_num_threads(3)
     uses_zmm = {}
     for case in SUBSETS[subset]:
         listings.clear()
