@@ -25,6 +25,11 @@ class Entry:
         self.call: Callable[..., Any] = self._first_call
 
     def _first_call(self, *arguments: Any) -> Any:
+        # A program's first result need not wait for the replaying code to be compiled.
+        self.call = self._second_call
+        return self._new_call(None, *arguments)
+
+    def _second_call(self, *arguments: Any) -> Any:
         shape_is_free = "axis" not in self.options
         self.call = self._memory.function(self._computation.record.name, self._new_call, shape_is_free)
         return self.call(*arguments)
@@ -38,18 +43,13 @@ class Entry:
         options = dict(zip(self.options, arguments[count:], strict=True))
         parameters = tuple(options[name] for name in self._computation.record.defaults)
         call = Call(self._computation, parameters, options.get("axis"), options.get("keepdims", False))
-        arrays = (
-            (*arguments[:count], options["mask"]) if options.get("mask") is not None else arguments[:count]
-        )
-        result, launched = numpy_adapter.apply(call, arguments[:count], out, options.get("mask"))
-        # A replay takes every array for an operand, and every operand from an array.
-        if key and launched and [type(a) is np.ndarray for a in arguments] == _first(len(arrays), arguments):
+        mask = options.get("mask")
+        result, launched = numpy_adapter.apply(call, arguments[:count], out, mask)
+        # A replay takes the arguments that are arrays to be the kernel's inputs.
+        arrays = [index for index, argument in enumerate(arguments) if type(argument) is np.ndarray]
+        if key and launched and arrays == list(range(count + (mask is not None))):
             self._memory.remember(key, *launched, result if isinstance(result, tuple) else (result,))
         return result
-
-
-def _first(count: int, arguments: tuple[Any, ...]) -> list[bool]:
-    return [index < count for index in range(len(arguments))]
 
 
 def get_num_threads() -> int:

@@ -12,7 +12,7 @@ from ogive.cpu.launch import Job, Plan, plan
 from ogive.cpu.layout import Dimension, ceiling, simplified, table
 from ogive.cpu.row_task import SEGMENT, Entry, Header, Variant, partial_bytes, row_task
 from ogive.cpu.stages import stages_of
-from ogive.cpu.sweeps import BLOCK_BYTES
+from ogive.cpu.sweep import BLOCK_BYTES
 from ogive.cpu.target import host
 from ogive.dtypes import FORMATS
 from ogive.graph import PER_ELEMENT, PER_ROW

@@ -11,7 +11,9 @@ from ogive.cpu.kernel import Kernel
 from ogive.cpu.stages import Stage, stages_of
 from ogive.cpu.storage import Storage, load, store
 from ogive.cpu.strided import Block, copy_block, locate
-from ogive.cpu.sweeps import BLOCK_BYTES, Accumulator, Across, Along, Segment, Words, starting_state
+from ogive.cpu.sweep import BLOCK_BYTES, Accumulator, Segment, Words, starting_state
+from ogive.cpu.sweep_across import Across
+from ogive.cpu.sweep_along import Along
 from ogive.cpu.target import Target
 from ogive.cpu.vectors import Scope, Vectors, run
 from ogive.graph import PER_ROW, Node
