@@ -6,8 +6,6 @@ It takes over the compiler, so it needs a process of its own.
 import json
 import sys
 
-from support.digests import SUBSETS, replace_everywhere
-
 import numpy as np
 
 import ogive
