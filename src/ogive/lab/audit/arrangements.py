@@ -101,7 +101,8 @@ class Arrangements:
                 base, results = self._results[first], self._results[second]
                 differs = ~same(base if kind == "layout_dependent" else base[:, :1], results)
                 if differs.any():
-                    turns = differs.argmax(1)
+                    # The end of an array is a remainder however threads share out the rest.
+                    turns = (differs * np.arange(differs.shape[1])).argmax(1)
                     before = _Seen(first, turns * (kind == "layout_dependent"))
                     return self._finding(kind, before, _Seen(second, turns), differs.any(1))
         return None
@@ -117,6 +118,7 @@ class Arrangements:
         apart = np.nan_to_num(np.abs(sides[0].ulp - sides[1].ulp), posinf=np.inf)
         finite = affected[np.isfinite(x[affected])]
         candidates = finite if finite.size else affected
+        candidates = candidates[second.places[candidates] >= second.places[candidates].max() - 1]
         probe = int(candidates[apart[candidates].argmax()])
         shots, told = [], []
         for seen, points in zip((first, second), sides, strict=True):

@@ -97,7 +97,7 @@ class CurveSurvey(Survey):
                 with suppress(Unsupported):
                     outputs = self._curve.run(np.resize(values, (1, length)), np.resize(others, (1, length)))
                     if (recurs := same(outputs[0, lane :: len(values)], output)).any():
-                        place = lane + len(values) * recurs.argmax()
+                        place = lane + len(values) * (0 if recurs[0] else np.flatnonzero(recurs)[-1])
                         return self._curve.shot(values, others, (length,), (int(place),))
         return self._curve.shot(*patterns[0][:2], (1,), (0,))._replace(remark=_SEEN_ONCE)
 

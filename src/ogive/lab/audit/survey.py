@@ -89,7 +89,9 @@ class Survey(abc.ABC):
         return self.likeliest(indices[certain == certain.max()])
 
     def likeliest(self, indices: Array) -> int:
-        return int(indices[np.nan_to_num(np.abs(self.along()[indices]), nan=np.inf).argmin()])
+        along = np.nan_to_num(self.along()[indices], nan=np.inf)
+        nearest = np.abs(along) == np.abs(along).min()
+        return int(indices[nearest][along[nearest].argmax()])
 
     def example(self, kind: str, indices: Array) -> int:
         if kind == "out_of_range":
