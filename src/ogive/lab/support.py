@@ -159,7 +159,9 @@ class Survey:
     def _trials(self, host: Host) -> Iterator[Trial]:
         backend = BACKENDS[host.name]
         for record in self.records:
-            entries = [entry for entry in backend.entries(record.name) if entry not in backend.on_request]
+            entries: list[str | None] = [
+                entry for entry in backend.entries(record.name) if entry not in backend.on_request
+            ]
             for entry, dtype, direction in product(entries or [None], self.dtypes, PASSES):
                 yield Trial(record, entry, dtype, direction)
 

@@ -165,7 +165,7 @@ def _headlines(cells: Sequence[Cell]) -> list[Headline]:
     """The likeliest findings, with the backends taking turns and no function named twice."""
     found = [(cell, result, each) for cell in cells for result in cell.results for each in result["findings"]]
     turns: Counter[Heading] = Counter()
-    chosen = []
+    chosen: list[Headline] = []
     while found and len(chosen) < _HEADLINES:
         chosen.append(min(found, key=lambda each: (turns[each[0].heading], -each[2]["likelihood"])))
         cell = chosen[-1][0]
