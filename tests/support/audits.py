@@ -14,7 +14,7 @@ from ogive.lab.audit.subjects import Local
 
 def audit_kernel(kernel, function, dtype="float32", bits=None, **parameters):
     (case,), depth = plan([function], [dtype], parameters, False, None)
-    identity = {"backend": "kernel", "label": "kernel"}
+    identity = {"backend": "kernel", "label": "kernel", "entry": "function"}
     return audit_operator(Local(case, kernel), identity, replace(depth, gradients=False, bits=bits))
 
 

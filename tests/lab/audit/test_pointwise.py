@@ -98,6 +98,14 @@ def test_float64_errors_are_certified_even_where_the_screen_is_the_kernel():
     assert result["max_ulp"] == exact.evaluate(find("sigmoid"), [x], {}).error(ogive.sigmoid(x))[0] > 0.5
 
 
+def test_the_equation_overrules_a_wrong_screen(monkeypatch):
+    right = ogive.sigmoid
+    monkeypatch.setattr(ogive, "sigmoid", lambda x: right(x) * np.where((x > 1) & (x < 1.002), 1.001, 1))
+    result = audit_kernel(planted.sigmoid, "sigmoid", "float16")
+    assert not result["findings"]
+    assert result["max_ulp"] <= 0.5
+
+
 def test_a_narrow_intermediate_is_named():
     result = audit_kernel(lambda x: np.tanh(x).astype("f4").astype("f8"), "tanh", "float64")
     assert "accuracy of float32" in found(result, "inaccurate")["text"]

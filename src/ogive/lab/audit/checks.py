@@ -88,7 +88,12 @@ def check_kernel(
     allowed = allowed_kinds(allow)
     (case,), depth = plan([function], [dtype], parameters, exhaustive, max_ulp)
     subject, name = Local(case, kernel), getattr(kernel, "__name__", "the kernel")
-    identity = {"backend": "kernel", "label": name, "operator": subject.spell(-1).expression}
+    identity = {
+        "backend": "kernel",
+        "label": name,
+        "entry": "function",
+        "operator": subject.spell(-1).expression,
+    }
     result = audit_operator(subject, identity, replace(depth, gradients=False))
     heading = f"{name} as {case.record.name} in {case.dtype}"
     if result["status"] != "ran":

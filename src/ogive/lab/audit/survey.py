@@ -116,15 +116,13 @@ class Survey(abc.ABC):
 
     def confirmed(self) -> Iterator[tuple[str, Array, int]]:
         """Each kind of fault with its points and an example, once the equation has borne the screen out."""
-        faults = self.rules.faults(self.points)
-        while True:
-            examples = {kind: self.example(kind, faults[kind]) for kind in faults if kind != "fading_tail"}
-            chosen = np.array(list(examples.values()), int)
-            if self.points.certified[chosen].all():
-                break
-            self.certify(chosen)
+        certified = -1
+        while certified < np.count_nonzero(self.points.certified):
+            certified = int(np.count_nonzero(self.points.certified))
             faults = self.rules.faults(self.points)
-        self.fading = faults.get("fading_tail", chosen[:0])
+            examples = {kind: self.example(kind, faults[kind]) for kind in faults if kind != "fading_tail"}
+            self.certify(np.array(list(examples.values()), int))
+        self.fading = faults.get("fading_tail", np.zeros(0, int))
         return ((kind, faults[kind], example) for kind, example in examples.items())
 
     def reproducer(self, index: int, before: Iterable[Shot] = (), dtype: bool = False) -> str:
