@@ -38,7 +38,7 @@ for (const map of document.querySelectorAll(".map")) {
 
 // A reproducer gets its Copy button when it is first opened.
 document.addEventListener("toggle", ({ target }) => {
-  if (!(target instanceof HTMLDetailsElement) || !navigator.clipboard || target.querySelector("button")) return;
+  if (!target.matches(".findings details") || !navigator.clipboard || target.querySelector("button")) return;
   const button = target.appendChild(document.createElement("button"));
   button.textContent = "Copy";
   button.addEventListener("click", async () => {
