@@ -7,10 +7,10 @@ import json
 import sys
 
 import numpy as np
+from support.digests import SUBSETS, replace_everywhere
 
 import ogive
 from ogive.cpu import jit, target
-from support.digests import SUBSETS, replace_everywhere
 
 
 def main(subset):
