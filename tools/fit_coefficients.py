@@ -18,6 +18,7 @@ TARGET = Path(__file__).parents[1] / "src" / "ogive" / "numerics" / "coefficient
 DTYPES = ("bfloat16", "float16", "float32", "float64")
 POINTS = 160
 TANH_INTERVAL = 1.36
+TANH_QUOTIENT_REACH = 7.2
 TANH_SHORTFALL_REACH = 1.4
 # √(π/2), cut short so that it is exact in float32.
 HAZARD_SLOPE = float(np.float32(math.sqrt(math.pi / 2)))
@@ -29,7 +30,7 @@ class Problem(NamedTuple):
     meaning: str
     target: Callable[[arb], arb]
     weight: Callable[[arb], arb]
-    interval: tuple[float, float]
+    interval: tuple[float, float] = (0, 0)
 
 
 def rounded(value: arb, dtype: str) -> float:
@@ -121,16 +122,6 @@ POLYNOMIALS = {
         (2, 2, 3, 7),
     ),
     "LOG1P": (Problem("the same up to s = ⅓", atanh_remainder, lambda z: z / 2, (0, 1 / 9)), (2, 3, 4, 10)),
-    "COTH": (
-        Problem(
-            "(d coth d − 1) / d², of d²",
-            lambda z: (z.sqrt() / z.sqrt().tanh() - 1) / z,
-            # Only later anchors reach the larger d, and there an error counts for far less.
-            lambda z: z if z < 0.49 else z / 14 if z < 0.7 else z / 150,
-            (0, 1.0),
-        ),
-        (2, 3, 4, 9),
-    ),
     "TANH_SHORTFALL": (
         Problem(
             "(x³ / (x − tanh x) − 3) / x², of x²",
@@ -141,18 +132,55 @@ POLYNOMIALS = {
         (2, 3, 5, 10),
     ),
 }
-# The interval, then the numbers of coefficients above and below.
-HAZARD_FITS = {
-    "bfloat16": (15.2, 3, 2),
-    "float16": (15.2, 3, 3),
-    "float32": (15.2, 5, 4),
-    "float64": (39.2, 11, 10),
+# Each problem, with the end of its interval and the numbers of coefficients above and below.
+QUOTIENTS = {
+    "HAZARD": (
+        Problem(
+            "HAZARD_SLOPE − (hazard(a) − 1) / a",
+            lambda a: HAZARD_SLOPE - (hazard(a) - 1) / a,
+            lambda a: a / hazard(a),
+        ),
+        {
+            "bfloat16": (15.2, 3, 2),
+            "float16": (15.2, 3, 3),
+            "float32": (15.2, 5, 4),
+            "float64": (39.2, 11, 10),
+        },
+    ),
+    "TANH": (
+        Problem(
+            "tanh(x) / x, of x²", lambda z: z.sqrt().tanh() / z.sqrt(), lambda z: z.sqrt() / z.sqrt().tanh()
+        ),
+        dict.fromkeys(DTYPES[:2], (TANH_QUOTIENT_REACH**2, 4, 3)),
+    ),
 }
+
+
+def coth_problem(spacing: float, count: int) -> Problem:
+    def sensitivity(square: arb) -> arb:
+        """The most that an error in the fit moves tanh, about any anchor that reaches this far."""
+        worst, d = 0.0, math.sqrt(float(square))
+        for multiple in range(count):
+            for x in (multiple * spacing - d, multiple * spacing + d):
+                if x > 0 and abs(x / TANH_INTERVAL - multiple) <= 0.51:
+                    at_anchor = math.tanh(multiple * spacing)
+                    step = math.sinh(d) * math.cosh(multiple * spacing) / math.cosh(x)
+                    binade = 2.0 ** math.ceil(math.log2(math.tanh(x)))
+                    worst = max(worst, (1 - at_anchor**2) * step**2 * d / binade)
+        return arb(worst)
+
+    reach = (count - 0.5) * TANH_INTERVAL - (count - 1) * spacing
+    return Problem(
+        "(d coth d − 1) / d², of d²",
+        lambda z: (z.sqrt() / z.sqrt().tanh() - 1) / z,
+        sensitivity,
+        (0, reach**2),
+    )
 
 
 def tanh_anchors(dtype: str) -> tuple[float, list[float]]:
     """The spacing, among many near a good one, whose multiples have the most nearly representable tanh."""
-    count, start, ulp = (16, 1.28, 2.0**-53) if dtype == "float64" else (8, 1.2, 2.0**-24)
+    count, start, ulp = (16, 1.28, 2.0**-53) if dtype == "float64" else (8, 1.21, 2.0**-24)
     # The nearest anchors carry the largest corrections, and so have the least error to spare.
     tolerances = [0.05, 0.15, 0.2, *[0.4] * (count - 4)]
     for step in range(1 << 20):
@@ -166,7 +194,9 @@ def tanh_anchors(dtype: str) -> tuple[float, list[float]]:
                 break
             anchors.append(rounded(exact, dtype))
         else:
-            return spacing, anchors
+            slope = 1 - arb(anchors[1]) ** 2
+            if abs(float(slope - rounded(slope, dtype))) < 0.05 * ulp:
+                return spacing, anchors
     raise ArithmeticError("no spacing meets the tolerances")
 
 
@@ -189,24 +219,27 @@ def module_text() -> str:
         f'INVERSE_ROOT_TWO_PI = Fraction("{(2 * arb.pi()).rsqrt().str(45, radius=False)}")',
         f"HAZARD_SLOPE = {HAZARD_SLOPE!r}",
         f"TANH_INTERVAL = {TANH_INTERVAL!r}",
+        f"TANH_QUOTIENT_REACH = {TANH_QUOTIENT_REACH!r}",
         f"TANH_SHORTFALL_REACH = {TANH_SHORTFALL_REACH!r}",
     ]
     for name, (problem, counts) in POLYNOMIALS.items():
         fits = {dtype: fit(problem, dtype, count) for dtype, count in zip(DTYPES, counts, strict=True)}
         lines += table(name, problem.meaning, {dtype: (f[0], f[2]) for dtype, f in fits.items()})
 
-    meaning = "HAZARD_SLOPE − (hazard(a) − 1) / a"
-    gap = Problem(meaning, lambda a: HAZARD_SLOPE - (hazard(a) - 1) / a, lambda a: a / hazard(a), (0, 0))
-    fits = {d: fit(gap._replace(interval=(0, end)), d, *sizes) for d, (end, *sizes) in HAZARD_FITS.items()}
-    lines += table(
-        "HAZARD_NUMERATOR", f"{meaning}, as a quotient", {d: (f[0], f[2]) for d, f in fits.items()}
-    )
-    lines += table("HAZARD_DENOMINATOR", "Its denominator", {d: (f[1], None) for d, f in fits.items()})
+    for name, (problem, sizes) in QUOTIENTS.items():
+        fits = {
+            d: fit(problem._replace(interval=(0, end)), d, *counts) for d, (end, *counts) in sizes.items()
+        }
+        lines += table(f"{name}_NUMERATOR", problem.meaning, {d: (f[0], f[2]) for d, f in fits.items()})
+        lines += table(f"{name}_DENOMINATOR", "Its denominator", {d: (f[1], None) for d, f in fits.items()})
 
-    anchors = {dtype: tanh_anchors(dtype) for dtype in DTYPES}
+    anchors = {dtype: tanh_anchors(dtype) for dtype in DTYPES[2:]}
     lines += table(
         "TANH_ANCHORS", "tanh at each multiple of the spacing", {d: (a[1], None) for d, a in anchors.items()}
     )
+    problems = {d: coth_problem(spacing, len(values)) for d, (spacing, values) in anchors.items()}
+    fits = {d: fit(problem, d, 9 if d == "float64" else 4) for d, problem in problems.items()}
+    lines += table("COTH", problems["float32"].meaning, {d: (f[0], f[2]) for d, f in fits.items()})
     lines += ["TANH_SPACING = {", *(f'    "{dtype}": {a[0]!r},' for dtype, a in anchors.items()), "}"]
     return "\n".join(lines) + "\n"
 

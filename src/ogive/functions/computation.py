@@ -47,9 +47,9 @@ class Computation:
             gradient = gradients[only] if isinstance(gradients, tuple) else gradients
             return row_sum(gradient).high if summed else gradient
 
-        levels = [
-            PER_ROW if name == "cotangent" and record.reduces else PER_ELEMENT for name in self.operands
-        ]
+        # An operand whose gradient is summed over a row is the same all along it.
+        per_row = only if summed else count - 1 if self.is_vjp and record.reduces else None
+        levels = [PER_ROW if index == per_row else PER_ELEMENT for index in range(count)]
         parameters = [Operand(Real, PER_CALL)] * (len(record.parameters) * takes_parameters)
         return Operation(
             formula, (*(Operand(Real, level) for level in levels), *[Operand(Mask)] * masked, *parameters)

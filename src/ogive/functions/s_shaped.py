@@ -10,7 +10,7 @@ from ogive.graph import Real, equal, fma, rarely, where, working
 from ogive.numerics.basics import at_most, clamp, polynomial, times_sign
 from ogive.numerics.coefficients import TANH_SHORTFALL, TANH_SHORTFALL_REACH
 from ogive.numerics.exponential import decay, rough_pair
-from ogive.numerics.hyperbolic import tanh_of_distance
+from ogive.numerics.hyperbolic import hyperbolic_tangent
 from ogive.numerics.logarithm import log, log1p, log_odds_against
 from ogive.numerics.logistic import logistic, logistic_beside_slope, logistic_curvature, logistic_slope
 from ogive.numerics.pairs import exact_product, pair
@@ -27,7 +27,7 @@ activation = partial(Activation, "S-shaped")
 )
 def tanh(x: Real) -> Real:
     """Squash a value into −1 to 1, centred on zero: for recurrent states and bounded outputs."""
-    return times_sign(tanh_of_distance(abs(x)), x)
+    return hyperbolic_tangent(x)
 
 
 @tanh.derivative
@@ -122,12 +122,12 @@ def tanhshrink(x: Real) -> Real:
     # Near zero the difference cancels, so there it is x³ over a function that starts from 3.
     square = exact_product(x, x)
     near = square * x / ((square * polynomial(square.high, TANH_SHORTFALL)) + 3)
-    return where(abs(x) < TANH_SHORTFALL_REACH, near.rounded(), x - tanh.formulas[0](x))
+    return where(abs(x) < TANH_SHORTFALL_REACH, near.rounded(), x - hyperbolic_tangent(x))
 
 
 @tanhshrink.derivative
 def tanhshrink_slope(x: Real) -> Real:
-    value = tanh_of_distance(abs(x))
+    value = hyperbolic_tangent(x)
     return value * value
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial
 
 from ogive.functions.record import Activation
-from ogive.graph import Number, Real, fma, where, working
+from ogive.graph import Number, Real, fma, wanted, where, working
 from ogive.numerics.basics import at_least, at_most, clamp, compensated, horner
 from ogive.numerics.coefficients import INVERSE_ROOT_TWO_PI, LN2
 from ogive.numerics.exponential import (
@@ -104,14 +104,16 @@ class _LogisticGate:
         )
         return total.plus_low(small)
 
-    def _exp_of_minus_t(self, x: Real, lift: int) -> Exponential:
+    def _exp_of_minus_t(self, x: Real, lift: int, finely: bool = False) -> Exponential:
         if self.linear == 1:
             return exp(-x, lift)
+        if finely:
+            return exp(self._quadratic(x, -self.linear, -self.cubic) * x, lift)
         return exp2_of_product(x, self._quadratic(x, -self.linear / LN2, -self.cubic / LN2), lift)
 
     def value(self, x: Real) -> Real:
         near = at_least(x, -self._solve(extinction()))
-        gated = settle(near / one_plus(self._exp_of_minus_t(near, -headroom())))
+        gated = settle(near / one_plus(self._exp_of_minus_t(near, -headroom(), finely=compensated())))
         return where(x > self._solve(saturation()), x, gated)
 
     def _tail(self, x: Real) -> tuple[Real, Exponential]:
@@ -210,8 +212,11 @@ def mish(x: Real) -> Real:
     near = at_least(x, -extinction())
     power = exp(-near, -headroom())
     lowered = power.lifted()
-    correction = lowered / fma(lowered, -2, -(2.0 ** -headroom()))
-    return _within_range(mish, where(x > saturation(), x, settle(near / one_plus(power, settle(correction)))))
+    correction = settle(lowered / fma(lowered, -2, -(2.0 ** -headroom())))
+    # float32 is checked on every input. float64 cannot be, so it takes a wider margin.
+    if wanted() == "float64" and power.excess_error is not None:
+        correction = fma(power.scale, power.excess_error, correction)
+    return _within_range(mish, where(x > saturation(), x, settle(near / one_plus(power, correction))))
 
 
 def _horner_in_pairs(x: Pair, coefficients: Sequence[Pair | Number]) -> Pair:

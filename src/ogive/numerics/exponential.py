@@ -81,14 +81,14 @@ def exp(t: Pair | Real, lift: Number = 0) -> Exponential:
     return Exponential(exponent, excess.high, error, as_exponent(rounded))
 
 
-def exp2_of_product(x: Real, factor: Pair, lift: Number = 0, plus: Real | None = None) -> Exponential:
-    """2^(x·factor + plus) for a tiny `plus`. The product is never rounded: the power would magnify that."""
+def exp2_of_product(x: Real, factor: Pair, lift: Number = 0) -> Exponential:
+    """2^(x·factor), in fewer operations than `exp` of the product and with about 0.4 ULP more error."""
     rounder = lift + exponent_rounder()
     rounded = fma(x, factor.high, rounder)
     exponent = rounded - rounder
     r = fma(x, factor.high, -exponent)
     if factor.low is not None:
-        r = fma(x, factor.low, r) if plus is None else r + fma(x, factor.low, plus)
+        r = fma(x, factor.low, r)
     return Exponential(exponent, r * polynomial(r, EXP2), None, as_exponent(rounded))
 
 

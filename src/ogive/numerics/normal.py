@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ogive.graph import Real, fma
+from ogive.graph import Real, fma, wanted
 from ogive.numerics.basics import at_most, compensated, polynomial
 from ogive.numerics.coefficients import HAZARD_DENOMINATOR, HAZARD_NUMERATOR, HAZARD_SLOPE, LN2
-from ogive.numerics.exponential import Exponential, exp2_of_product, extinction, headroom
-from ogive.numerics.pairs import Pair, constant
+from ogive.numerics.exponential import Exponential, exp, exp2_of_product, extinction, headroom
+from ogive.numerics.pairs import Pair, constant, exact_product
 
 
 def distance_within_tail(x: Real) -> Real:
@@ -18,6 +18,9 @@ def distance_within_tail(x: Real) -> Real:
 
 def bell(distance: Real) -> Exponential:
     """e^(−distance²/2), lifted by the headroom."""
+    # float32 is checked on every input. float64 cannot be, so it takes the wider margin.
+    if wanted() == "float64":
+        return exp(exact_product(distance * -0.5, distance), headroom())
     return exp2_of_product(distance, constant(-1 / (2 * LN2)) * distance, headroom())
 
 
