@@ -25,6 +25,8 @@ FRAMEWORK_PYTHONS = ("3.11", "3.12")
 # The smaller build without CUDA exists only for x86-64.
 TENSORFLOW = "tensorflow-cpu" if platform.machine().lower() in ("x86_64", "amd64") else "tensorflow"
 FRAMEWORKS = ("torch==2.13.0", "numpy>=2", "-e", ".[test,jax,onnxruntime,scipy]")
+# A file's tests share kernels and workers, so they stay in one process.
+PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
 # The tests that need no framework and nothing from the system.
 PLAIN = "not (exhaustive or frameworks or mindspore or system)"
 
@@ -56,7 +58,7 @@ def framework_python() -> str:
 
 
 def run_tests(session: nox.Session, markers: str, *paths: str) -> None:
-    session.run("python", "-m", "pytest", "-m", markers, *paths, *session.posargs)
+    session.run("python", "-m", "pytest", "-m", markers, *PARALLEL, *paths, *session.posargs)
 
 
 if not find_python(*FRAMEWORK_PYTHONS):
@@ -78,7 +80,8 @@ def frameworks(session: nox.Session) -> None:
 def mindspore(session: nox.Session) -> None:
     """Test with NumPy 1.26 and MindSpore."""
     session.install("-e", ".[test,mindspore]")
-    run_tests(session, "not (exhaustive or frameworks or system)")
+    # The kernels' accuracy does not depend on NumPy, and the other environment checks it.
+    run_tests(session, "not (exhaustive or frameworks or system)", "--ignore=tests/functions")
 
 
 @nox.session

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,9 +47,10 @@ def working_dtype(name: str) -> str:
 
 
 def round_to_working(value: float, dtype: str) -> float:
-    if dtype == "float64":
+    if dtype == "float64" or not math.isfinite(value):
         return value
-    try:
-        return float(struct.unpack("<f", struct.pack("<f", value))[0])
-    except OverflowError:
-        return math.copysign(math.inf, value)
+    # Not by a cast, which would lose a subnormal in a thread that flushes them.
+    single = FORMATS["float32"]
+    spacing = 2.0 ** (max(math.frexp(value)[1] - 1, single.min_exponent) - single.fraction_bits)
+    size = round(abs(value) / spacing) * spacing
+    return math.copysign(size if size <= single.largest else math.inf, value)

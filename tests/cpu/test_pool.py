@@ -187,6 +187,7 @@ def test_the_callers_flush_to_zero_mode_changes_nothing_and_is_kept():
         ),
         lambda: ogive.softmax(np.float32([0, -95])),
         lambda: ogive.relu([1e-310]),
+        lambda: ogive.leaky_relu(np.float32([-1]), negative_slope=1e-40),
     ]
     expected = [call() for call in calls]
     with threads(3):
