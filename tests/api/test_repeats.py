@@ -101,3 +101,10 @@ def test_more_shapes_than_are_remembered():
     x = ordinary(2400)
     expected = ogive.tanh(x)
     assert all(ogive.tanh(x[:end:2])[-1] == expected[end - 1] for end in range(1, 2400, 2))
+
+
+def test_an_out_of_nones_asks_for_new_arrays():
+    x = ordinary(5)
+    for _ in range(4):
+        assert_same(ogive.tanh(x, out=(None,)), ogive.tanh(x))
+        assert_same(ogive.vjp(ogive.swiglu)(x, x, x, out=(None, None)), ogive.vjp(ogive.swiglu)(x, x, x))

@@ -46,8 +46,8 @@ class Case(NamedTuple):
             for shape in ROW_LAYOUTS[self.layout]:
                 yield self._row_call(shape, options)
             return
-        # The streaming loop starts at 12 MiB of output.
-        count = 7_000_001 if self.layout == "streaming" else 3 * 4099
+        # The streaming loop starts at 16 MiB of output.
+        count = 9_000_001 if self.layout == "streaming" else 3 * 4099
         arrays = [np.resize(varied(3 * 4099, self.dtype, seed), count) for seed in range(self.form.arity)]
         yield partial(self.form, *self._laid_out(arrays), **options)
 

@@ -27,7 +27,9 @@ class CallKey:
         self.address = code.stack(8 * (2 + _MOST_ARGUMENTS * (4 + 2 * _MOST_AXES)))
         self.length, self.size, self.is_dense = code.variable(2), code.variable(1), code.variable(0)
         self._is_usable = code.variable(0)
-        with code.when(code.both(is_type(arguments[1], np.ndarray), count <= _MOST_ARGUMENTS)):
+        out_is_plain = code.either(arguments[0].equals(id(None)), is_type(arguments[0], np.ndarray))
+        is_plain = code.both(out_is_plain, is_type(arguments[1], np.ndarray))
+        with code.when(code.both(is_plain, count <= _MOST_ARGUMENTS)):
             self._is_usable.set(1)
             self.first = ArrayObject(arguments[1])
             with code.when(shape_is_free):

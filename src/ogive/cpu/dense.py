@@ -18,7 +18,7 @@ UNROLL = 4
 def dense_task(kernel: Kernel, streaming: bool = False, target: Target | None = None) -> Code:
     """A task over elements, which needs no layout.
 
-    A streaming task writes its outputs, which must start on cache lines, past the cache.
+    A streaming task writes its output, which must start on a cache line, past the cache.
     """
     code = new_function(4, target)
     words, begin, end, _ = code.arguments

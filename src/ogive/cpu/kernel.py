@@ -20,10 +20,10 @@ class Kernel:
         self.parameters = [node for node in program.inputs if node.level == PER_CALL]
         self.nodes = in_order(program.outputs)
         usual = in_order(program.outputs, rare=False)
-        instructions = sum(node.level == PER_ELEMENT for node in usual) + 3 * len(storages)
+        self.instructions = sum(node.level == PER_ELEMENT for node in usual) + 3 * len(storages)
         lanes = 256 // FORMATS[program.working].width
         # Elements in a grain. A multiple of 256 keeps threads off each other's cache lines.
-        self.grain = max(_INSTRUCTIONS_PER_GRAIN * lanes // instructions // 256, 1) * 256
+        self.grain = max(_INSTRUCTIONS_PER_GRAIN * lanes // self.instructions // 256, 1) * 256
 
     def invariants(self, vectors: Vectors, parameters: Word) -> Scope:
         """Load the parameters, and compute all that depends on nothing else."""
