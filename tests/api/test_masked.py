@@ -102,3 +102,14 @@ def test_out_takes_the_mask(function):
     assert_masked(out, expected)
     assert_masked(function(x, out=x), expected)
     assert_masked(function(X, out=out), function(X), np.zeros_like(HIDDEN))
+
+
+def test_a_list_of_masked_rows_keeps_its_masks():
+    row = np.ma.array([0.0, 0.0, 9.0], mask=[0, 0, 1])
+    assert ogive.softmax([row, row]).tolist() == [[0.5, 0.5, None]] * 2
+
+
+def test_a_broadcast_gate_is_whole_where_its_first_value_is_hidden():
+    value = np.ma.array([5.0, 7.0, 11.0], mask=[1, 0, 0])
+    d_gate, _ = ogive.vjp(ogive.reglu)(np.ones(3), np.array([2.0]), value)
+    assert d_gate.tolist() == [18.0]

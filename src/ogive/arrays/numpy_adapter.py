@@ -29,6 +29,8 @@ from ogive.arrays.numpy_values import (
     is_masked_array,
     is_python_number,
     like_operands,
+    overlap,
+    with_masks_kept,
 )
 from ogive.dtypes import numpy_dtype
 
@@ -44,12 +46,13 @@ class _Application:
     """One call from start to end: every check comes before the first write."""
 
     def __init__(self, call: Call, operands: Sequence[Any], mask: Any) -> None:
-        self.call, self.operands = call, operands
+        self.call, self.operands = call, [with_masks_kept(operand) for operand in operands]
         self.computation, self.record = call.computation, call.computation.record
         self.arrays = [
-            as_array(call, *pair) for pair in zip(self.computation.operands, operands, strict=True)
+            as_array(call, *pair) for pair in zip(self.computation.operands, self.operands, strict=True)
         ]
         self.count = len(self.record.operands)
+        self.is_reduced = self.record.reduces and not self.computation.is_vjp
         self.given_shapes = [array.shape for array in self.arrays]
         self.mask = None if mask is None else as_mask(call, mask)
         # A Python number takes the other operand's dtype, as in NumPy. A weight takes x's.
@@ -72,8 +75,7 @@ class _Application:
             hidden = None if self.hidden is None else _all_within(self.hidden, result.shape).reshape(shape)
             shaped = result if result.shape == shape else result.reshape(shape)
             if target is None:
-                is_reduced = self.record.reduces and not self.computation.is_vjp
-                delivered.append(like_operands(shaped, self.operands, hidden, is_reduced))
+                delivered.append(like_operands(shaped, self.operands, hidden, self.is_reduced))
                 continue
             if not np.may_share_memory(result, target):
                 launch = None
@@ -116,36 +118,32 @@ class _Application:
         return functools.reduce(np.logical_or, masks, np.zeros(self.shape, bool)) if masks else None
 
     def _compute(self, outs: Sequence[Array | None]) -> tuple[list[Array], Launch | None]:
-        arrays = self.arrays if self.mask is None else [*self.arrays, self.mask]
-        takes_parameters = bool(self.parameters)
+        plain = [None if out is None else np.asarray(out) for out in outs]
         if self.computation.is_vjp and self.count > 1:
             own = [(a.shape, float_dtype(a.dtype)) for a in self.arrays[: self.count]]
             if any(kind != (self.shape, self.dtype) for kind in own):
-                return [self._one_gradient(index) for index in range(self.count)], None
-        operation = self.computation.operation(takes_parameters, self.mask is not None)
-        plain = [None if out is None else np.asarray(out) for out in outs]
-        if (
-            self.record.reduces
-            and not self.computation.is_vjp
-            and not self.call.keepdims
-            and plain[0] is not None
-        ):
+                return [self._one_gradient(index, out) for index, out in enumerate(plain)], None
+        if self.is_reduced and not self.call.keepdims and plain[0] is not None:
             plain[0] = np.expand_dims(plain[0], self.axes or ())
+        arrays = self.arrays if self.mask is None else [*self.arrays, self.mask]
+        operation = self.computation.operation(bool(self.parameters), self.mask is not None)
         return run_step(operation, self.dtype, arrays, self.parameters, self.shape, self.axes, plain)
 
-    def _one_gradient(self, index: int) -> Array:
+    def _one_gradient(self, index: int, out: Array | None) -> Array:
         """In its operand's dtype, and summed over the axes along which that was broadcast."""
-        array = self.arrays[index]
+        arrays, array = self.arrays, self.arrays[index]
         padded = (1,) * (len(self.shape) - array.ndim) + array.shape
         axes = tuple(axis for axis, size in enumerate(self.shape) if padded[axis] != size)
+        if axes and self.hidden is not None:
+            zeroed = [np.where(self.hidden, np.zeros((), each.dtype), each) for each in arrays]
+            arrays = [*zeroed[:index], array, *zeroed[index + 1 :]]
+        # The other gradient's pass still needs the inputs.
+        if out is not None and (out.shape != padded or any(overlap(out, each) for each in self.arrays)):
+            out = None
         own = self.dtype if is_python_number(self.operands[index]) else float_dtype(array.dtype)
         operation = self.computation.operation(bool(self.parameters), False, index, bool(axes))
-        arrays = self.arrays
-        if axes and self.hidden is not None:
-            arrays = [np.where(self.hidden, np.zeros((), each.dtype), each) for each in arrays]
-        (gradient,), _ = run_step(
-            operation, promoted((self.dtype, own)), arrays, self.parameters, self.shape, axes or None
-        )
+        dtype = promoted((self.dtype, own))
+        (gradient,), _ = run_step(operation, dtype, arrays, self.parameters, self.shape, axes or None, [out])
         with np.errstate(all="ignore"):
             return gradient.astype(numpy_dtype(own), copy=False)
 

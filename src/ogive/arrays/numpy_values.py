@@ -78,6 +78,13 @@ def is_masked_array(value: object) -> bool:
     )
 
 
+def with_masks_kept(value: Any) -> Any:
+    """np.asarray would drop the masks from a list of masked arrays."""
+    if isinstance(value, (list, tuple)) and any(issubclass(t, np.ndarray) for t in set(map(type, value))):
+        return np.ma.array(value) if any(map(is_masked_array, value)) else value
+    return value
+
+
 def checked_outs(call: Call, out: Any, shapes: Sequence[Shape]) -> list[Array | None]:
     outs = list(out) if isinstance(out, tuple) else [out] if out is not None else [None] * len(shapes)
     if len(outs) != len(shapes):
