@@ -39,7 +39,7 @@ def figure(measured: Record | None) -> str:
         if error < 10
         else f"{error:.0f}"
         if error < 1e4
-        else f"{error:.0e}".replace("e+0", "e")
+        else f"{error:.0e}".replace("e+0", "e").replace("+", "")
     )
 
 

@@ -53,6 +53,10 @@ def wrong_remainder(x):
     return nudged(sigmoid(x), np.arange(x.shape[-1]) >= x.shape[-1] // 8 * 8)
 
 
+def wrong_in_a_second_thread(x):
+    return nudged(sigmoid(x), np.arange(x.shape[-1]) >= 2048)
+
+
 def wrong_when_long(x):
     return nudged(sigmoid(x), x.size > 10_000)
 

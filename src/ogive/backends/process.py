@@ -1,5 +1,6 @@
 """One worker process: start it through any command, exchange messages under a time limit, and end it."""
 
+import contextlib
 import os
 import shlex
 import shutil
@@ -13,6 +14,7 @@ from concurrent.futures import Future, wait
 from importlib import resources
 from typing import IO, Any, TypeVar
 
+import psutil
 from numpy.typing import NDArray
 
 from ogive.backends.errors import Unavailable, WorkerFailed
@@ -141,8 +143,19 @@ def _reap(child: "subprocess.Popen[bytes]") -> int:
     try:
         return child.wait(_SECONDS_TO_LEAVE)
     except subprocess.TimeoutExpired:
-        child.kill()
+        _kill_with_descendants(child)
         return child.wait()
+
+
+def _kill_with_descendants(child: "subprocess.Popen[bytes]") -> None:
+    # A process group of its own would cut the command off from the terminal, where ssh asks for a password.
+    descendants = []
+    with contextlib.suppress(psutil.Error):
+        descendants = psutil.Process(child.pid).children(recursive=True)
+    child.kill()
+    for descendant in descendants:
+        with contextlib.suppress(psutil.Error):
+            descendant.kill()
 
 
 def _stop(child: "subprocess.Popen[bytes]", log: IO[bytes], scratch: str, owner: int) -> None:

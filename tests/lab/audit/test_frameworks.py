@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from support.audits import audit_backend, covers, found
 
+from ogive.backends import BACKENDS
 from ogive.lab.audit.job import Audit, plan
+from ogive.lab.audit.records import KINDS
 
 RUN_REPRODUCERS = """
 import json, pathlib, sys
@@ -19,10 +21,10 @@ for finding in json.load(sys.stdin):
 """
 
 
-def assert_all_reproduced(results, folder):
+def assert_all_reproduced(results, folder, kinds=KINDS):
     """In a process of their own, since they load a framework and change its settings."""
     findings = [each for result in results for each in result["findings"] + result["conventions"]]
-    findings = [each for each in findings if "did not repeat" not in each["reproducer"]]
+    findings = [each for each in findings if each["kind"] in kinds]
     assert findings
     assert not [each for each in findings if "import ogive" in each["reproducer"]]
     code = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})" + RUN_REPRODUCERS
@@ -73,7 +75,10 @@ def test_mindspore(mindspore):
 
 @pytest.mark.mindspore
 def test_mindspore_reproducers(mindspore, tmp_path):
-    assert_all_reproduced([mindspore[name] for name in ("softplus", "log_sigmoid", "log_softmax")], tmp_path)
+    # Other kinds can turn on which of its threads took a subnormal.
+    kinds = ("lost_tail", "swallowed_nan", "nan", "infinite", "wrong_limit", "masked_row", "kink")
+    results = [mindspore[name] for name in ("softplus", "mish", "log_softmax", "hardswish")]
+    assert_all_reproduced(results, tmp_path, kinds)
 
 
 @pytest.mark.mindspore
@@ -81,9 +86,7 @@ def test_every_entry_point_and_mode_of_mindspore_is_an_operator_of_its_own():
     cases, depth = plan(["relu6"], ["float64"], {}, False, None)
     job = Audit(cases, depth, ["mindspore"], entries=["all"], modes=["graph", "eager"])
     job.run()
-    every = [
-        (mode, entry) for mode in ("graph", "eager") for entry in ("primitive", "function", "nn", "mint")
-    ]
+    every = [(mode, entry) for mode in ("graph", "eager") for entry in BACKENDS["mindspore"].entries("relu6")]
     assert [(result["mode"], result["entry"]) for result in job.results] == every
     assert (job.results[0]["status"], job.results[0]["max_ulp"]) == ("unsupported", None)
 
@@ -98,6 +101,13 @@ def test_onnxruntime(tmp_path):
     assert results["tanh"]["gradients"]["status"] == "unsupported"
     assert_row_faults(results)
     assert_all_reproduced(results.values(), tmp_path)
+
+
+@pytest.mark.frameworks
+def test_onnxruntime_reproducers_carry_bfloat16(monkeypatch, tmp_path):
+    # No activation takes it on a CPU.
+    monkeypatch.setitem(BACKENDS["onnxruntime"].table["operator"], "relu", "op.Identity(x)")
+    assert_all_reproduced(audit_backend("onnxruntime", "relu bfloat16").values(), tmp_path)
 
 
 @pytest.mark.frameworks

@@ -31,6 +31,7 @@ LARGEST = float(np.finfo("f4").max)
         (lambda x: planted.sigmoid(x).astype("f8"), "changed_dtype", [-math.inf, math.inf]),
         (planted.wrong_remainder, "position_dependent", None),
         (planted.wrong_beside_a_nan, "position_dependent", None),
+        (planted.wrong_in_a_second_thread, "position_dependent", None),
         (planted.wrong_when_long, "length_dependent", None),
         (planted.ignores_strides, "layout_dependent", None),
     ],

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 import ogive
 
 from .driver import Function, Line
@@ -19,9 +21,13 @@ class OgiveDriver(NumPyDriver):
 
     def derivative(self, line: Line, dtype: str, order: int) -> Function:
         name, _, arguments = line.expression.partition("(")
-        return self.function(
-            Line(f"ogive.derivative({name}, order={order})({arguments}", line.operands), dtype
-        )
+        if len(line.operands) == 1:
+            expression = f"ogive.derivative({name}, order={order})({arguments}"
+            return self.function(Line(expression, line.operands), dtype)
+        if order == 2:
+            raise NotImplementedError("ogive has no second derivative of prelu or a gated function")
+        vjp = self.vjp(line, dtype)
+        return lambda x, other: vjp(np.ones_like(x), x, other)[0]
 
     def vjp(self, line: Line, dtype: str) -> Function:
         name, _, arguments = line.expression.partition("(")

@@ -100,6 +100,8 @@ class Arrangements:
             if first in self._results and second in self._results:
                 base, results = self._results[first], self._results[second]
                 differs = ~same(base if kind == "layout_dependent" else base[:, :1], results)
+                if second.mixed:
+                    differs.T.flat[np.prod(second.shape) :] = False  # These only fill up the last turn.
                 if differs.any():
                     # The end of an array is a remainder however threads share out the rest.
                     turns = (differs * np.arange(differs.shape[1])).argmax(1)
@@ -116,8 +118,8 @@ class Arrangements:
         sides = [self._screened(first), self._screened(second)]
         x, affected = sides[0].x, np.flatnonzero(differs)
         apart = np.nan_to_num(np.abs(sides[0].ulp - sides[1].ulp), posinf=np.inf)
-        finite = affected[np.isfinite(x[affected])]
-        candidates = finite if finite.size else affected
+        ordinary = affected[(np.abs(x[affected]) > 1e-4) & np.isfinite(x[affected])]
+        candidates = ordinary if ordinary.size else affected
         candidates = candidates[second.places[candidates] >= second.places[candidates].max() - 1]
         probe = int(candidates[apart[candidates].argmax()])
         shots, told = [], []

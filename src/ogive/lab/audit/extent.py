@@ -10,6 +10,8 @@ _MOST_INTERVALS: Final = 4
 # Scattered faults with fewer right results than this between them are given as one interval.
 _LEAST_GAP: Final = 200
 _SHARE_OF_ZERO, _SHARE_OF_NAN, _SHARE_OF_INFINITY = 1e-2, 1e-5, 1e-6
+#: A model keeps an operator's input within its domain, but for slips.
+OUTSIDE_THE_DOMAIN: Final = 1e-4
 
 _EXPONENTS: Final = np.concatenate(
     [

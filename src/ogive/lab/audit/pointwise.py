@@ -12,7 +12,7 @@ from ogive.dtypes import numpy_dtype
 from ogive.lab.audit import samples, sweep, wording
 from ogive.lab.audit.arrangements import Arrangements
 from ogive.lab.audit.curve import Curve
-from ogive.lab.audit.extent import bin_of, intervals, likelihood, runs
+from ogive.lab.audit.extent import OUTSIDE_THE_DOMAIN, bin_of, intervals, likelihood, runs
 from ogive.lab.audit.points import Points, Rules, same
 from ogive.lab.audit.records import Finding
 from ogive.lab.audit.reproducers import Shot
@@ -205,6 +205,8 @@ class CurveSurvey(Survey):
                     [low, high] for low, high in faded if any(low <= start <= high for start, _ in spans)
                 ]
                 remark = f"Digits are lost for {wording.spans_text(name, reach, self.dtype)}."
+            if kind == "swallowed_nan":
+                met = min(met, OUTSIDE_THE_DOMAIN)
             if kind == "inaccurate":
                 ordinary = (np.abs(x) > 0.125) & (np.abs(x) < 4)
                 remark = wording.precision_remark(self.dtype, self.points.ulp[ordinary])
