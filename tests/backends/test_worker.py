@@ -195,6 +195,13 @@ def test_a_hang_is_reported_and_ended_even_out_of_reach_of_a_signal(plant):
         assert ends(pid)
 
 
+def test_a_hung_wrapper_is_ended_with_all_that_it_started(tmp_path):
+    wrapper = ["sh", "-c", '(sleep 60 & echo $! > "$0"; wait); true', tmp_path / "pid"]
+    with pytest.raises(WorkerFailed, match="was stopped"):
+        Worker(hosted_by(*wrapper), timeout=0.1).evaluate("tanh", [X], {})
+    assert ends(int((tmp_path / "pid").read_text()))
+
+
 @pytest.mark.parametrize(
     ("command", "error", "message"),
     [
