@@ -92,6 +92,24 @@ def test_a_failing_backend_exits_3_after_the_other_results(backend, reason, run)
     assert reason in document["missing"][0]["reason"]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_derivative_of_two_operands_is_taken_in_the_first(dtype, run):
+    arguments = ["prelu", "glu", "--x", "-1,0", "-p", "weight=0.5,3", "-p", "value=3", "--derivative", "1"]
+    result = run("compare", *arguments, "-b", "ogive", "--dtype", dtype)
+    assert (result.status, result.err) == (0, "")
+    outputs = [row[2] for row in table_rows(result.out)]
+    assert (outputs[1], outputs[5]) == ("0.5", "0.75")
+    assert result.out.count("ULP at worst") == 2
+
+
+@pytest.mark.frameworks
+def test_only_a_framework_has_a_second_derivative_of_two_operands(run):
+    result = run("compare", "glu", "prelu", "--derivative", "2", "-b", "torch", "-b", "ogive")
+    assert result.status == 3
+    assert result.out.count("PyTorch [") == 2
+    assert result.err.count("ogive has no second derivative") == 2
+
+
 def test_a_hang_exits_3(run):
     result = run("compare", "-b", f"torch={PYTHON} -c 'import time; time.sleep(60)'", "--timeout", "0.2")
     assert (result.status, result.out) == (3, "")

@@ -31,7 +31,12 @@ class Case:
 
     @property
     def bound(self) -> float:
-        """The error, in ULP, that ogive's own kernel keeps within."""
+        """The error, in ULP, that ogive's own kernel keeps within.
+
+        With two operands ogive has only the vjp, whose bound is then the measure for a second derivative too.
+        """
+        if self.order and self.others:
+            return self.record.vjp_bound(self.dtype)
         return self.record.bound(self.dtype, self.order)
 
     @property

@@ -72,7 +72,8 @@ def _accuracy(comparison: Comparison, outcome: Outcome, praise: bool) -> str:
     expected = exact_text(comparison.exact.flat[position], case.dtype)
     if not praise:
         return f"The worst finite error is {ulp_text(worst)} ULP."
+    borrowed = " for the first derivative; it has no second" if case.order == 2 and case.others else ""
     return (
         f"{grade}: {_call(comparison, outcome, position)} where the equation gives {expected}, "
-        f"{ulp_text(worst)} ULP away (ogive's bound is {bound:g})."
+        f"{ulp_text(worst)} ULP away (ogive's bound is {bound:g}{borrowed})."
     )
