@@ -1,6 +1,7 @@
 """What every command shares: usage errors, the console and signals."""
 
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -38,6 +39,9 @@ def test_no_command_prints_the_help(run):
         ("compare --param beta=1,5", "beta takes one number"),
         ("compare prelu --param weight=1,2", "one for each of the 5"),
         ("compare --x 1,two", "'two' is not a number"),
+        ("compare --x 1,5 --x=2", "--x is given twice"),
+        ("compare -i a.csv --input b.csv", "--input is given twice"),
+        ("plot tanh -o a.png -o b.png", "--output is given twice"),
         ("compare --x", "requires an argument"),
         ("compare --x 1e6 --dtype float16 --format json", "too large for float16"),
         ("compare --x 1 --input x.csv", "use one"),
@@ -65,6 +69,23 @@ def test_a_usage_error_is_one_line_and_nothing_else_happens(command, advice, run
     (line,) = result.err.splitlines()
     assert advice in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("command", "variable"),
+    [
+        ("compare", "OGIVE_NUM_THREADS"),
+        ("support", "OGIVE_NUM_THREADS"),
+        ("bench", "OGIVE_NUM_THREADS"),
+        *[("compare", "OGIVE_CPU")] * (platform.machine() in ("x86_64", "AMD64")),
+    ],
+)
+def test_a_wrong_environment_variable_is_a_usage_error(command, variable):
+    environment = os.environ | {variable: "zz"}
+    result = subprocess.run([*OGIVE, command, "tanh"], env=environment, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert variable in line
 
 
 def test_output_is_utf8_whatever_the_console_claims():

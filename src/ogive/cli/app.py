@@ -1,8 +1,9 @@
 """The commands. Each imports its heavy libraries only when it runs."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from ogive.cli.audit import audit
 from ogive.cli.bench import bench
@@ -12,18 +13,25 @@ from ogive.cli.console import say
 from ogive.cli.plot import plot
 from ogive.cli.support import support
 
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise ValueError(f"{option.opts[0]} is given twice; give it once")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     help="Activation functions, fast and right: plot them, and hold any framework's to the exact equation.",
     context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode="markdown",
 )
-app.command()(compare)
-app.command()(support)
-app.command()(audit)
-app.command()(plot)
-app.command("list")(list_functions)
-app.command()(show)
-app.command()(bench)
+for command in (compare, support, audit, plot, list_functions, show, bench):
+    app.command(command.__name__.removesuffix("_functions"), cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True)

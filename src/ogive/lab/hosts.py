@@ -1,15 +1,25 @@
 """Which backends a command runs, and what it calls them."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import ogive
 from ogive.backends import BACKENDS, BackendError, Host, installed, parse_host
 
-__all__ = ["BackendError", "choose_hosts", "no_framework_hint", "titles"]
+__all__ = ["BackendError", "check_environment", "choose_hosts", "no_framework_hint", "titles"]
+
+
+def check_environment() -> None:
+    """Raise ValueError for a wrong OGIVE_ variable, which in a worker would pass for a lacking operator."""
+    if any(name.startswith("OGIVE_") for name in os.environ):
+        ogive.get_num_threads()
+        ogive.relu(0.0)
 
 
 def choose_hosts(backends: Iterable[str] | str | None) -> list[Host]:
     """Read each `NAME[=COMMAND]`. With none, take ogive and every framework that is installed."""
+    check_environment()
     named = [backends] if isinstance(backends, str) else list(backends or ())
     return list(dict.fromkeys(map(parse_host, named or ["ogive", *installed()])))
 

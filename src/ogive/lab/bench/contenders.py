@@ -7,7 +7,7 @@ from typing import Final
 
 from ogive.backends import BACKENDS, Host, Operator, Unsupported, installed, parse_host
 from ogive.lab.bench.grid import Cell
-from ogive.lab.hosts import titles
+from ogive.lab.hosts import check_environment, titles
 
 _USUAL_PEERS: Final = ("torch", "jax", "onnxruntime", "scipy", "mindspore")
 # One operator is several times faster outside MindSpore's graphs than inside.
@@ -42,6 +42,7 @@ class Contender:
 
 def choose_contenders(backends: Sequence[str] = (), compiled: bool = False) -> list[Contender]:
     """ogive, then its peers: those named, or else the installed ones, and any given as NAME=COMMAND."""
+    check_environment()
     named = [parse_host(text) for text in backends]
     chosen = [host for host in named if host.label == host.name]
     usual = [parse_host(name) for name in _USUAL_PEERS if not chosen and name in installed()]
