@@ -66,8 +66,18 @@ def test_logit_fills_the_picture_with_its_domain(derivative):
     assert ax.get_ylim()[1] < np.nanmax(points(ax)[1])
 
 
-def test_a_range_away_from_the_origin_keeps_its_y_axis_in_view():
-    assert plot("tanh", range=(2, 5)).spines["left"].get_position() != "zero"
+def test_away_from_the_origin_the_y_axis_is_in_view_and_meets_no_x_axis():
+    ax = plot("gelu", range=(2, 10))
+    ax.figure.draw_without_rendering()
+    y_axis, x_axis = (ax.spines[side].get_window_extent() for side in ("left", "bottom"))
+    assert 0 < y_axis.x1 < x_axis.x0 - 5
+
+
+def test_the_legend_covers_nothing():
+    ax = plot("tanh", "sigmoid", "softplus", "softsign", "softmax")
+    ax.figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert ax.xaxis.label.get_window_extent().x1 < legend.x0 < legend.x1 < ax.figure.bbox.x1
 
 
 @pytest.mark.parametrize(("ending", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")])

@@ -55,8 +55,10 @@ def plot(
     if not records:
         raise ValueError("name a function to draw, such as tanh; `ogive list` shows them all")
     curves = _curves(records, output, range, derivative, parameters)
+    # Matplotlib's best place for a legend keeps off the curves, but not off an axis through the middle.
+    legend_beside = len(curves) > (1 if ax is None else 6)
     if ax is None:
-        figure = Figure(figsize=(7.2, 4.8), layout="constrained")
+        figure = Figure(figsize=(9 if legend_beside else 7.2, 4.8), layout="constrained")
         figure.set_layout_engine("constrained", w_pad=0.3, h_pad=0.15)
         ax = figure.add_subplot()
     for position, curve in enumerate(curves):
@@ -67,7 +69,7 @@ def plot(
     ax.set_title(_title(curves), fontsize=14, pad=26)
     if len(curves) > 1:
         beside = {"loc": "upper left", "bbox_to_anchor": (1.04, 1), "ncols": math.ceil(len(curves) / 20)}
-        ax.legend(fontsize=9, edgecolor="#DDDDDD", **(beside if len(curves) > 6 else {"loc": "best"}))
+        ax.legend(fontsize=9, edgecolor="#DDDDDD", **(beside if legend_beside else {"loc": "best"}))
     if output is not None:
         _save(ax.figure.figure, output)
     return ax
@@ -197,8 +199,8 @@ def _frame(
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set(color=_INK, zorder=2.3)
     ax.spines["bottom"].set_position("zero")
-    if crosses:
-        ax.spines["left"].set_position("zero")
+    # A y axis that is not at x = 0 stands apart, so that no corner passes for the origin.
+    ax.spines["left"].set_position("zero" if crosses else ("outward", 14))
     ax.set_axisbelow(False)
     ax.grid(color="black", alpha=0.06)
     ax.tick_params(colors=_INK, labelsize=font_size, direction="inout")
