@@ -60,13 +60,48 @@ def test_reads_what_numpy_saves(values, style):
     ids=["default", "named", "labels", "shuffled", "dates", "two levels", "series", "named series"],
 )
 def test_reads_what_pandas_saves(table, style):
-    assert_same(read(table.to_csv(**style)), table.to_numpy())
+    # Without its index, an unnamed series starts with a 0 that could as well be data.
+    hints = {"skip_rows": 1} if "index" in style and table.ndim == 1 and table.name is None else {}
+    assert_same(read(table.to_csv(**style), **hints), table.to_numpy())
+
+
+@pytest.mark.parametrize("columns", [None, list("abc")])
+@pytest.mark.parametrize("index", [[0, 1], [1, 2], [7, 3], ["cat", "dog"]], ids=str)
+def test_an_index_with_no_cell_in_the_header_is_not_data(index, columns):
+    table = pd.DataFrame(MATRIX[::2], index, columns)
+    for text in (table.to_csv(sep=" "), table.to_csv(index_label=False), table.to_string()):
+        assert_same(read(text), table.to_numpy())
+        assert_same(read(text, columns=(str(table.columns[1]),)), table.iloc[:, 1])
+
+
+@pytest.mark.parametrize("style", [{}, {"index": False}, {"index": False, "sep": "\t"}], ids=str)
+@pytest.mark.parametrize("columns", [None, list("abc")])
+@pytest.mark.parametrize("missing", [np.s_[0], np.s_[1], np.s_[:, 0], np.s_[:, 1], np.s_[:, 2]], ids=str)
+def test_a_row_or_column_of_missing_values_keeps_its_place(missing, columns, style):
+    values = np.arange(9.0).reshape(3, 3)
+    values[missing] = NAN
+    assert_same(read(pd.DataFrame(values, columns=columns).to_csv(**style)), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "left_out"),
+    [
+        ("1.5,2\n,\n3,4\n,\n,\n", [[1.5, 2], [NAN, NAN], [3, 4]], "the empty rows below line 3"),
+        (",,\n1.5,,2\n3,,4\n", [[1.5, 2], [3, 4]], "everything above line 2 and column 2"),
+        ("Run,,\n,,\n,1.5,2\n,3,4\n", [[1.5, 2], [3, 4]], "everything above line 3 and column 1"),
+        ("1.5\n\n2\n", [1.5, 2], "blank lines between the values (1)"),
+    ],
+)
+def test_margins_are_left_out_and_named(text, expected, left_out):
+    values, said = read_table(text.encode(), Hints())
+    assert_same(values, expected)
+    assert said == left_out
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("\ufeffx;y\r\n1,5;2\r\n\r\n;\r\n−3;4,25\r\n;\r\n", [[1.5, 2], [-3, 4.25]]),
+        ("\ufeffx;y\r\n1,5;2\r\n\r\n;\r\n−3;4,25\r\n;\r\n", [[1.5, 2], [NAN, NAN], [-3, 4.25]]),
         ("Scores; 2024, first quarter\n\nx,y\n1.5,2\n3,4\n", [[1.5, 2], [3, 4]]),
         ("sep=;\nRun 7;\nx;y\n1;2\n3;4\n", [[1, 2], [3, 4]]),
         ('"x","y"\n"1,5","2"\n"3","4,25"\n', [[1.5, 2], [3, 4.25]]),
@@ -82,6 +117,10 @@ def test_reads_what_pandas_saves(table, style):
         ("1\r2\r3\r", [1, 2, 3]),
         ("x\n1\n#N/A\n", [1, NAN]),
         ("7", [7]),
+        (",2020,2021\n7,1.5,2.0\n3,0.5,4.0\n", [[1.5, 2], [0.5, 4]]),
+        ("-3\n0.5\n1.5\n", [-3, 0.5, 1.5]),
+        (",a,b\n0,1,2\n1,3,4\n", [[1, 2], [3, 4]]),
+        ("0,1\n0.8414709848078965,0.5\n", [0.8414709848078965, 0.5]),
         ('Report\n""\nx\n""\n1.5\n', [NAN, 1.5]),
         (",0.0,1.0\n0.0,1.5,2\n1.0,3,4\n", [[1.5, 2], [3, 4]]),
     ],
@@ -99,6 +138,15 @@ def test_reads_what_spreadsheets_and_people_write(text, expected):
         ("x;y\n1.234;5\n", "--decimal .", {"decimal": "."}, [1.234, 5]),
         ("0\n1\n2\n", "--skip-rows 0", {"skip_rows": 0}, [0, 1, 2]),
         ("0,1,2\n4,5,6\n", "--skip-rows 1", {"skip_rows": 1}, [4, 5, 6]),
+        ("0\n0.841470985\n", "line 1 .*--skip-rows 0", {"skip_rows": 0}, [0, 0.841470985]),
+        ("0\n0.5\n1.0\n", "line 1 .*--skip-rows 0", {"skip_rows": 0}, [0, 0.5, 1]),
+        ("0,1,2\n0.5,1.5,2.5\n", "--skip-rows 0", {"skip_rows": 0}, [[0, 1, 2], [0.5, 1.5, 2.5]]),
+        ("2\n0.5\n1.5\n", "--skip-rows 1", {"skip_rows": 1}, [0.5, 1.5]),
+        ("2020,2021\n0.5,1.0\n", "--skip-rows 1", {"skip_rows": 1}, [0.5, 1]),
+        (",0.5,1.5\n0.1,3,4\n", "--skip-rows 1", {"skip_rows": 1}, [3, 4]),
+        ("sample,x\n1,0.5\n2,1.5\n3,2.5\n", "line 2.*--index", {"index": True}, [0.5, 1.5, 2.5]),
+        ("a b\n0.5 1.5 2.5\n", "line 1 .*--index", {"index": True}, [1.5, 2.5]),
+        ("My scores\n0.5 1.5 2.5\n", "--no-index", {"index": False}, [0.5, 1.5, 2.5]),
         ("1.o,2.5\n3.5,4\n", "--skip-rows 1", {"skip_rows": 1}, [3.5, 4]),
         ("x\nabout 1.5\n2\n", "--skip-rows 2", {"skip_rows": 2}, [2]),
         ("x\n#DIV/0!\n2\n", "--skip-rows 2", {"skip_rows": 2}, [2]),

@@ -6,11 +6,12 @@ the error names the option that settles it.
 
 import csv
 import io
+import math
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice, pairwise
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ HINT_OPTIONS: Final = "--column, --skip-rows, --index, --decimal and --encoding"
 _SAMPLE_ROWS: Final = 200
 _INDEX_NAME: Final = re.compile(r"|#|index|idx|id|row|no\.?|nr\.?|unnamed: \d+", re.IGNORECASE)
 _INTEGER: Final = re.compile(r"[-+]?\d+")
+# As pandas writes a float, and a spreadsheet does not: 2.0, or more than 15 digits.
+_FLOAT_IN_FULL: Final = re.compile(r"[.,]0$|[1-9](?:[.,]?\d){15}")
 _QUOTED: Final = re.compile(r'"[^"]*"')
 _COMMENT: Final = re.compile(r"(^|\s)#\s[^\"]*$")
 
@@ -46,31 +49,44 @@ class Row(NamedTuple):
     def at(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
+    @property
+    def is_empty(self) -> bool:
+        # A lone "" is how pandas keeps a missing value from looking like a blank line.
+        return not any(self.cells) and self.cells != [""]
+
 
 def read_table(content: bytes, hints: Hints) -> tuple[Array, str]:
     """Return the numbers (1-D for a single row or column) and, in words, what was left out."""
-    delimiter = _delimiter([line for _, line in islice(_lines(content, hints), _SAMPLE_ROWS)], hints)
+    written = (line for _, line in _lines(content, hints) if line.strip())
+    delimiter = _delimiter(list(islice(written, _SAMPLE_ROWS)), hints)
 
     def rows(start: int = 0) -> Iterator[Row]:
         return (row for row in _rows(_lines(content, hints), delimiter) if row.line >= start)
 
-    above, body = _split_at_data(list(islice(rows(), _SAMPLE_ROWS)), hints)
-    header = above[-1] if above and len(above[-1].cells) > _numeric_columns(body)[-1] else None
+    sample = islice((row for row in rows() if not row.is_empty), _SAMPLE_ROWS)
+    above, body = _split_at_data(list(sample), hints)
+    header = _aligned_header(above[-1], body, hints) if above else None
     labels = _label_columns(header, body, hints)
     chosen = [_find_column(name, header, body) for name in hints.columns]
     columns = chosen or [column for column in range(_width(body)) if column not in labels]
     if not columns:
         raise ValueError("nothing is left beside the index; give --no-index to read it")
-    decimal = hints.decimal or _decimal_mark(rows(body[0].line), columns, delimiter)
-    values, filled = _read_columns(rows(body[0].line), columns, body, decimal)
+    # Empty cells are missing values where a header names their columns, and margins where none does.
+    names = header if header and header.at(_numeric_columns(body)[-1]) else Row(body[0].line - 1, [])
+    last_above = names.line if hints.skip_rows is None else hints.skip_rows
+    start = next(rows(last_above + 1)).line
+    decimal = hints.decimal or _decimal_mark(rows(start), columns, delimiter)
+    values, filled, passed_over = _read_columns(rows(start), columns, body, decimal)
     if not any(filled):
         raise ValueError("the columns that were read are empty; choose others with --column")
 
-    left_out = [f"everything above line {body[0].line}"] if above else []
-    if labels and not chosen:
-        left_out.append(f"column{'s' * (len(labels) > 1)} {', '.join(str(column + 1) for column in labels)}")
-    values = values[:, filled]
-    return values.ravel() if 1 in values.shape else values, " and ".join(left_out)
+    kept = [full or bool(chosen or names.at(column)) for column, full in zip(columns, filled, strict=True)]
+    unread = [] if chosen else sorted({*range(_width(body))} - {*compress(columns, kept)})
+    left_out = [f"everything above line {start}"] if next(rows()).line < start else []
+    if unread:
+        left_out.append(f"column{'s' * (len(unread) > 1)} {', '.join(str(column + 1) for column in unread)}")
+    values = values[:, kept]
+    return values.ravel() if 1 in values.shape else values, " and ".join(left_out + passed_over)
 
 
 def _lines(content: bytes, hints: Hints) -> Iterator[tuple[int, str]]:
@@ -83,7 +99,7 @@ def _lines(content: bytes, hints: Hints) -> Iterator[tuple[int, str]]:
         if "\0" in line:
             raise ValueError("neither .npy nor UTF-8 text; save it as .npy or CSV, or give --encoding utf-16")
         line = _COMMENT.sub("", line) if "#" in line else line
-        if line.strip():
+        if line.strip() or "\t" in line:
             yield number, line
 
 
@@ -122,16 +138,15 @@ def _rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
 
     def texts() -> Iterator[str]:
         for number, line in lines:
-            starts.append(number)
-            yield line.strip() if delimiter == " " else line
+            if line.strip() or delimiter == "\t":
+                starts.append(number)
+                yield line.strip() if delimiter == " " else line
 
     try:
         for cells in csv.reader(texts(), delimiter=delimiter, skipinitialspace=True):
             row = Row(starts[0], [cell.strip() for cell in cells])
             starts.clear()
-            # A lone "" is how pandas keeps a missing value from looking like a blank line.
-            if any(row.cells) or cells == [""]:
-                yield row
+            yield row
     except csv.Error as error:
         raise ValueError(f"line {starts[0]}: {error}; is a closing quote missing?") from None
 
@@ -165,7 +180,8 @@ def _split_at_data(rows: list[Row], hints: Hints) -> tuple[list[Row], list[Row]]
         start -= 1
     if start:
         _check_is_header(rows[start - 1], columns, under_text=start > 1)
-    named = start > 0 and all(rows[start - 1].at(column) for column in columns)
+    names = rows[start - 1] if start else Row(0, [])
+    named = names.at(columns[-1]) or 1 < len(names.cells) == len(rows[start].cells) - 1
     if not named and _is_header_of_numbers(rows[start], rows[start + 1 :], columns):
         start += 1
     return rows[:start], rows[start:]
@@ -196,28 +212,60 @@ def _is_header_of_numbers(first: Row, rest: Sequence[Row], columns: Sequence[int
     names = [first.at(column) for column in columns if first.at(column)]
     if not names or not _numeric_columns(rest):
         return False
-    if not first.cells[0] and all(row.cells[0] for row in rest):
+    default = _are_default_names(names) or _are_default_names([cell for cell in first.cells if cell])
+    below = [[cell for row in rest if re.search(r"\d", cell := row.at(column))] for column in columns]
+    whole = all(map(str.isdecimal, names)) and len(set(names)) == len(names)
+    over_floats = whole and any(_FLOAT_IN_FULL.search(cell) for cells in below for cell in cells)
+    lacks_corner = not first.cells[0] or all(len(row.cells) == len(first.cells) + 1 for row in rest)
+    if lacks_corner and all(row.cells[0] for row in rest):
         down = [row.cells[0].removesuffix(".0") for row in rest]
-        if (
-            _are_default_names(names)
-            or (len(down) > 1 and _are_default_names(down))
-            or not any(map(is_number, down))
-        ):
+        counts = len(down) > 1 and _are_default_names(down)
+        if default or over_floats or counts or not any(map(is_number, down)):
             return True
-        if all(_INTEGER.fullmatch(row.cells[0]) for row in rest):
-            raise _header_or_data(first)
-    if not _are_default_names(names):
+        raise _header_or_data(first)
+    if not whole:
         return False
-    # pandas writes every float in full (1.0), and never mixes floats and integers in a column.
-    below = [[cell for row in rest if (cell := row.at(column))] for column in columns]
     kinds = [{bool(_INTEGER.fullmatch(cell)) for cell in cells} for cells in below]
-    if any(len(kind) == 2 for kind in kinds):
+    # pandas never mixes floats and integers in a column.
+    if {True, False} in kinds or not (default or {False} in kinds):
         return False
-    if any(re.search(r"[.,](0$|\d{7})", cell) for cells in below for cell in cells):
-        return True
-    if len(names) > 1 and all(kind == {False} for kind in kinds):
+    if default and len(names) > 1 and over_floats:
         return True
     raise _header_or_data(first)
+
+
+def _index_or_data(column: int, reason: str) -> ValueError:
+    return ValueError(
+        f"{reason}, so column {column + 1} may be an index or data; "
+        "give --index to leave it out, or --no-index to read it"
+    )
+
+
+def _counts(body: Sequence[Row], column: int) -> bool:
+    """Whether the column goes up by one: from 0, or for long enough to be no accident."""
+    cells = [row.at(column) for row in body]
+    return (
+        len(cells) > (1 if cells[0] == "0" else 2)
+        and all(map(str.isdecimal, cells))
+        and all(int(after) == int(before) + 1 for before, after in pairwise(cells))
+    )
+
+
+def _aligned_header(above: Row, body: Sequence[Row], hints: Hints) -> Row | None:
+    """Set the line above the data over the columns that it names. pandas and R may give the index no cell."""
+    numeric = _numeric_columns(body)
+    lacking = max(column for row in body for column, cell in enumerate(row.cells) if cell) + 1
+    lacking -= len(above.cells)
+    if lacking <= 0:
+        return above
+    whole = [all(_INTEGER.fullmatch(row.at(column)) for row in body) for column in numeric]
+    numbered = numeric[0] == 0 and whole[0] and (not all(whole) or _counts(body, 0))
+    is_index = numbered or numeric[0] > 0 if hints.index is None else hints.index
+    if lacking == 1 and is_index:
+        return Row(above.line, ["", *above.cells])
+    if hints.index is None and not hints.columns and (lacking == 1 or numbered):
+        raise _index_or_data(0, f"line {above.line} has fewer cells than the rows below it")
+    return above if len(above.cells) > numeric[-1] else None
 
 
 def _label_columns(header: Row | None, body: Sequence[Row], hints: Hints) -> list[int]:
@@ -235,11 +283,8 @@ def _label_columns(header: Row | None, body: Sequence[Row], hints: Hints) -> lis
     named_as_index = 0
     while header and named_as_index < numeric[-1] and _INDEX_NAME.fullmatch(header.at(named_as_index)):
         named_as_index += 1
-    if first >= named_as_index and len(body) > 1 and _are_default_names([row.at(first) for row in body]):
-        raise ValueError(
-            f"column {first + 1} counts 0, 1, … and may be an index or data; "
-            "give --index to leave it out, or --no-index to read it"
-        )
+    if first >= named_as_index and _counts(body, first):
+        raise _index_or_data(first, f"the rows count up by one from line {body[0].line}")
     return [column for column in used if column < named_as_index or column in text]
 
 
@@ -280,12 +325,20 @@ def _decimal_mark(rows: Iterable[Row], columns: Sequence[int], delimiter: str) -
 
 def _read_columns(
     rows: Iterable[Row], columns: Sequence[int], sample: Sequence[Row], decimal: str
-) -> tuple[Array, list[bool]]:
-    """Return the table, and for each column whether any cell of it was filled."""
+) -> tuple[Array, list[bool], list[str]]:
+    """Return the table, whether each column had any cell filled, and in words the lines passed over."""
     values = array("d")
     filled = [False] * len(columns)
     width, last_needed = _width(sample), min(_numeric_columns(sample)[-1], max(columns))
+    empty_rows = blank_lines = previous_line = 0
     for row in rows:
+        if row.is_empty:
+            empty_rows += 1
+            continue
+        values.extend([math.nan] * (empty_rows * len(columns)))
+        # In a single column, a blank line may have been an empty cell.
+        blank_lines += row.line - previous_line - 1 if width == 1 and previous_line else 0
+        empty_rows, previous_line = 0, row.line
         if any(row.cells[width:]) or len(row.cells) <= last_needed:
             raise ValueError(
                 f"line {row.line} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)} where others have "
@@ -301,4 +354,6 @@ def _read_columns(
                 )
             values.append(number)
             filled[position] |= bool(cell)
-    return np.frombuffer(values).reshape(-1, len(columns)), filled
+    passed_over = [f"blank lines between the values ({blank_lines:,})"] * bool(blank_lines)
+    passed_over += [f"the empty rows below line {previous_line}"] * bool(empty_rows)
+    return np.frombuffer(values).reshape(-1, len(columns)), filled, passed_over
