@@ -234,9 +234,10 @@ def mish_slope(x: Real) -> Real:
     growth = settle(power.lifted())
     on_the_right = horner(growth, (-4, fma(x, 4, -4), fma(x, 4, -2)))
     # On the left, E comes outside, and what is left is 1 + x plus terms that vanish with E.
-    on_the_left = growth * fma(x, horner(growth, (-4, -8, -4, -1)), horner(growth, (-2, -4, -3, -1)))
+    lowest = fma(x, -4, -2)
+    on_the_left = growth * horner(growth, (lowest, lowest + lowest, fma(x, -4, -3), -1 - x))
     small = where(x > 0, on_the_right, on_the_left) / horner(growth, (4, 8, 8, 4, 1))
-    return where(x > 0, 1 + small, settle(power.mantissa_times(x + 1 + small) * power.scale))
+    return where(x > 0, 1 + small, settle(power.mantissa_times(x + small + 1) * power.scale))
 
 
 @mish.derivative
