@@ -102,6 +102,8 @@ if not TYPE_CHECKING:
         # These load Matplotlib and Arb, which a program that only computes should not wait for.
         if name in ("compare", "plot"):
             return getattr(import_module(f"ogive.lab.{name}"), name)
+        if name == "testing":
+            return import_module("ogive.testing")
         from ogive.names import unknown_name
 
         raise AttributeError(f"ogive has {unknown_name('function', name, __all__)}")
