@@ -83,7 +83,9 @@ class Weights:
     def _exp(self, offset: Real) -> Exponential:
         if self._temperature.is_one:
             return exp(offset, self._lift)
-        return exp2_of_product(offset, constant(1 / LN2) / self._temperature.rest, self._lift)
+        # A weight's error and the total's can add up, which float16's short polynomial has no room for.
+        with full_precision():
+            return exp2_of_product(offset, constant(1 / LN2) / self._temperature.rest, self._lift)
 
     def times(self, factor: Real) -> Pair:
         return exact_product(self.stored, factor)
