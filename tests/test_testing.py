@@ -83,6 +83,7 @@ def test_parameters_choose_the_equation():
         (lambda x: 1 // 0, "unsupported; it raised ZeroDivisionError"),
         (lambda x: planted.sigmoid(np.asarray_chkfinite(x)), "crashed; it raised ValueError"),
         (lambda x: x[1:], "crashed; it gave shape"),
+        (lambda x: planted.sigmoid(x).ravel(), "crashed; it gave shape"),
         (lambda x: None, "crashed; it gave object in place of real numbers"),
     ],
 )
@@ -97,6 +98,8 @@ def test_a_kernel_that_does_not_run_fails(kernel, reason):
         ({"function": "sigmod"}, "did you mean 'sigmoid'"),
         ({"allow": ["flushed subnormal"]}, "did you mean 'flushed_subnormals'"),
         ({"max_ulp": np.nan}, "0 or more, not nan"),
+        ({"max_ulp": None}, "a number, not None"),
+        ({"max_ulp": "2"}, "a number, not '2'"),
         ({"dtype": "int8"}, "no dtype 'int8'"),
         ({"dtype": "float64", "exhaustive": True}, "too many inputs"),
     ],

@@ -80,6 +80,18 @@ def test_an_absent_device_is_not_available_here(run):
     )
 
 
+def test_a_run_with_nothing_available_keeps_an_earlier_report(run):
+    Path("kept.json").write_text("earlier")
+    assert run("audit", "relu", "-b", "torch=no-such-python", "-o", "kept.json").status == 3
+    assert Path("kept.json").read_text() == "earlier"
+
+
+def test_a_kernels_message_cannot_drive_the_terminal(run):
+    Path("loud.py").write_text("def f(x):\n    raise ValueError('\\x1b[2J')")
+    result = run("audit", "relu", "--kernel", "loud:f")
+    assert ("\x1b" in result.out + result.err, "[2J" in result.err) == (False, True)
+
+
 def test_a_limit_does_not_pass_when_nothing_ran(run, monkeypatch):
     monkeypatch.delitem(BACKENDS["ogive"].table["function"], "relu")
     assert run(*RELU, "--max-ulp", "1").status == 3
@@ -136,6 +148,7 @@ def test_a_baseline_with_none_of_the_operators_does_not_pass(run):
         ("--dtype float64 --exhaustive", "too many inputs"),
         ("prelu -p weight=1,2", "one number for weight"),
         ("--html nowhere/page.html", "no folder 'nowhere'"),
+        ("-o same --html ./same", "a file of its own"),
         ("--baseline nothing.json", "nothing.json"),
         ("--baseline mine.py", "not an audit's report"),
         ("--allow nan", "--allow goes with --kernel"),

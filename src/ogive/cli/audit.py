@@ -1,5 +1,6 @@
 """`ogive audit`."""
 
+import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -98,6 +99,10 @@ def audit(
     depth = replace(depth, gradients=gradients)
     job = Audit(cases, depth, backends or (), entries or (), modes or (), device, kernel, timeout, verbose)
     earlier = None if baseline is None else Baseline(baseline)
+    if html is not None:
+        for flag, other in (("--output", output), ("--baseline", baseline)):
+            if other is not None and os.path.realpath(other) == os.path.realpath(html):
+                raise ValueError(f"--html and {flag} both name {html!r}; give the page a file of its own")
     for path in (output, html):
         if path is not None:
             check_writable(path)
@@ -141,7 +146,8 @@ def _write(report: "Report", output: str | None, html: str | None) -> None:
     from ogive.lab.files import write_whole
     from ogive.lab.formats import jsonable
 
-    if not report["results"]:  # Interrupted at once: an earlier file is worth more than an empty one.
+    # Interrupted at once, or with nothing available: an earlier file is worth more than an empty one.
+    if all(result["status"] == "unavailable" for result in report["results"]):
         return
     if output is not None:
         write_whole(output, "".join(f"{line}\n" for line in json_report(report)).encode())

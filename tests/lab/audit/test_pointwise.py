@@ -141,6 +141,7 @@ def test_a_gated_kernel_is_tried_with_many_values(tmp_path):
     [
         (ogive.gelu_tanh, "gelu", "float32", "gelu_tanh"),
         (ogive.gelu_tanh, "gelu", "float16", "gelu_tanh"),
+        (ogive.gelu_tanh, "gelu", "bfloat16", "gelu_tanh"),
         (ogive.geglu_tanh, "geglu", "float32", "geglu_tanh"),
         (lambda x: np.maximum(x, x / 5), "leaky_relu", "float32", "leaky_relu with negative_slope=0.2"),
         (lambda x: np.clip(x, -2, 3.5), "hardtanh", "float32", "hardtanh with min_val=-2, max_val=3.5"),
@@ -172,3 +173,49 @@ def test_gradients_and_kinks_are_measured_through_the_backend(monkeypatch, tmp_p
     kink = found(results["prelu bfloat16"], "kink", "gradients")
     assert (kink["intervals"], kink["example"]["output"]) == ([[0, 0]], 0.25)
     assert_reproduced(kink, tmp_path)
+
+
+@pytest.mark.parametrize(("cut", "low", "high", "factor"), [(-5, -1, -0.5, 1.05), (-20, -12, -11, 1.0003)])
+def test_a_lost_tail_does_not_hide_an_error_elsewhere(cut, low, high, factor):
+    def kernel(x):
+        return planted.sigmoid(x) * np.select([x < cut, (x > low) & (x < high)], [0, factor], 1).astype("f4")
+
+    result = audit_kernel(kernel, "sigmoid")
+    assert kinds(result) == {"lost_tail", "inaccurate"}
+    np.testing.assert_allclose(found(result, "inaccurate")["intervals"], [[low, high]], rtol=0.01)
+
+
+def test_another_equation_does_not_hide_an_error_of_its_own():
+    result = audit_kernel(lambda x: np.where((x > 30) & (x < 40), 1, ogive.gelu_tanh(x)), "gelu", "float16")
+    assert kinds(result) == {"other_function", "inaccurate"}
+    np.testing.assert_allclose(found(result, "inaccurate")["intervals"], [[30, 40]], rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kind"),
+    [
+        (lambda v: np.where(np.isnan(v), 0, v), "swallowed_nan"),
+        (lambda v: np.where(np.isinf(v), 1, v), "wrong_limit"),
+        (lambda v: np.where(np.isinf(v), v, v.clip(-100, 100)), "inaccurate"),
+        (lambda v: np.where(np.abs(v) < 0.2, 0, v), "inaccurate"),
+        (lambda v: np.where(v == 0, np.nan, v), "nan"),
+    ],
+)
+def test_a_fault_in_the_second_operand_is_found(spoil, kind, tmp_path):
+    def kernel(gate, value):
+        return planted.glu(gate, spoil(value))
+
+    assert_reproduced(found(audit_kernel(kernel, "glu", "float16"), kind), tmp_path, kernel=kernel)
+
+
+@pytest.mark.parametrize("ndim", [3, 4])
+def test_a_fault_in_more_dimensions_is_found(ndim, tmp_path):
+    def kernel(x):
+        return planted.sigmoid(-x if x.ndim == ndim else x)
+
+    finding = found(audit_kernel(kernel, "sigmoid", "float16"), "length_dependent")
+    assert_reproduced(finding, tmp_path, kernel=kernel)
+
+
+def test_nan_everywhere_is_not_called_flushing():
+    assert not audit_kernel(lambda x: x * np.nan, "sigmoid", "float16")["conventions"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from support import planted
-from support.audits import assert_reproduced, audit_kernel, found
+from support.audits import assert_reproduced, audit_kernel, found, kinds
 
 import ogive
 
@@ -68,3 +68,21 @@ def test_a_fully_masked_row_is_a_convention():
 def test_another_temperature_is_named():
     result = audit_kernel(lambda x, axis: ogive.softmax(x, axis, temperature=2), "softmax")
     assert "softmax with temperature=2" in found(result, "other_function")["text"]
+    assert kinds(result) == {"other_function"}
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [lambda x, axis: x.shape[axis] % 16 == 0, lambda x, axis: x.shape[axis] == 1, lambda x, axis: axis == -2],
+)
+@pytest.mark.parametrize("temperature", [1, 2])
+def test_a_fault_at_one_length_or_axis_is_found(wrong, temperature):
+    def kernel(x, axis):
+        return ogive.softmax(x, axis, temperature=temperature) * (not wrong(x, axis))
+
+    assert "inaccurate" in kinds(audit_kernel(kernel, "softmax"))
+
+
+def test_a_kept_axis_is_a_wrong_shape():
+    result = audit_kernel(lambda x, axis: ogive.logsumexp(x, axis, keepdims=True), "logsumexp")
+    assert result["reason"] == "it gave shape (251, 1) in place of (251,)"

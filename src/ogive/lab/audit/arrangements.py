@@ -47,6 +47,8 @@ class Arrangements:
         self._mixed = _Trial("among other numbers", (ODD,))
         lengths = samples.BATCH, len(samples.dense(curve.case))
         self._longer = [_Trial(f"among {length:,} numbers", (length,)) for length in lengths]
+        shapes = [] if curve.has_weight else [(2, 3, ODD), (2, 3, 2, ODD)]
+        self._deeper = [_Trial(f"in an array of shape {shape}", shape) for shape in shapes]
         views = () if curve.has_weight else curve.subject.script.layouts
         self._matrix = _Trial("in a contiguous matrix", (ODD - 3, ODD))
         self._views = [_Trial(f"in a {layout} one", self._matrix.shape, True, layout) for layout in views]
@@ -58,6 +60,7 @@ class Arrangements:
             self._copies,
             self._mixed,
             *self._longer,
+            *self._deeper,
             *[self._matrix] * bool(views),
             *self._views,
         ):
@@ -80,7 +83,10 @@ class Arrangements:
     def findings(self) -> Iterator[Finding]:
         position = [(self._copies, self._copies), (self._mixed, self._copies)]
         position += [(trial, trial) for trial in self._longer]
-        length = [(self._alone, self._copies), *((self._mixed, trial) for trial in self._longer)]
+        length = [
+            (self._alone, self._copies),
+            *((self._mixed, trial) for trial in self._longer + self._deeper),
+        ]
         layout = [(self._matrix, view) for view in self._views]
         # An array of one is all remainder, so what depends on position would seem to depend on length too.
         along = self._first("position_dependent", position) or self._first("length_dependent", length)

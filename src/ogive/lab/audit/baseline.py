@@ -1,9 +1,11 @@
 """What has changed since an earlier report, and which changes are for the worse."""
 
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
@@ -21,7 +23,10 @@ _LEAST_CHANGE: Final = 0.1
 _BIN_MARGIN: Final = 2.0
 # These follow `--max-ulp`, so they are compared by their errors.
 _MEASURED_KINDS: Final = ("inaccurate", "inaccurate_subnormals")
+# An error in ULP cannot show that these have spread, so their intervals are compared.
+_PLACED_KINDS: Final = ("nan", "infinite", "out_of_range", "swallowed_nan", "wrong_limit")
 _CHOICES: Final = KINDS.keys() - ALARMING
+_STATUSES: Final = {status: status for status in STATUS_WORDS}
 
 
 class Change(NamedTuple):
@@ -38,11 +43,14 @@ class _Side(NamedTuple):
     profile: list[float | None]
     found: dict[tuple[str, str | None], str]
     choices: dict[str, float]
+    #: Each interval of a finding, after its kind.
+    spans: list[tuple[str, float, float]]
 
 
 class _Operator(NamedTuple):
     key: tuple[Any, ...]
     label: str
+    name: str
     sides: dict[str, _Side]
 
 
@@ -52,17 +60,24 @@ def _choice(convention: Mapping[str, Any]) -> str:
     return f"{name} ({low + 0.0:g})" if convention["kind"] == "kink" else name
 
 
-def _read_operator(result: Mapping[str, Any]) -> _Operator:
+def _error(stored: Any) -> float:
+    if not (error := float(stored)) >= 0:
+        raise ValueError(f"{stored!r} is no error in ULP")
+    return error
+
+
+def _read_operator(result: Result) -> _Operator:
     sides = {}
     for side in SIDES:
         if measured := result[side]:
             told = [each for each in result["findings"] + result["conventions"] if each["of"] == side]
+            worst = {"normal": measured["normal"], "subnormal": measured["subnormal"]}
             sides[str(side)] = _Side(
-                measured["status"],
-                {name: float(measured[name]["ulp"]) for name in ("normal", "subnormal") if measured[name]},
+                _STATUSES[measured["status"]],
+                {name: _error(point["ulp"]) for name, point in worst.items() if point},
                 [
-                    error if error is None else float(error)
-                    for error in (measured["profile"] or {"ulp": []})["ulp"]
+                    error if error is None else _error(error)
+                    for error in (measured["profile"]["ulp"] if measured["profile"] else [])
                 ],
                 {(each["kind"], each["rows"]): each["text"] for each in told if each["kind"] in ALARMING},
                 {
@@ -70,10 +85,16 @@ def _read_operator(result: Mapping[str, Any]) -> _Operator:
                     for each in told
                     if each["kind"] in _CHOICES
                 },
+                [
+                    (each["kind"], float(low), float(high))
+                    for each in told
+                    if each["kind"] in _PLACED_KINDS and each["rows"] is None
+                    for low, high in each["intervals"]
+                ],
             )
     parameters = tuple(sorted((name, float(value)) for name, value in result["parameters"].items()))
-    where = (result[field] for field in ("function", "backend", "entry", "mode", "device", "dtype"))
-    return _Operator((*map(str, where), parameters), str(result["label"]), sides)
+    where = itemgetter("function", "backend", "entry", "mode", "device", "dtype")(result)
+    return _Operator((*map(str, where), parameters), str(result["label"]), operator_name(result), sides)
 
 
 class Baseline:
@@ -85,7 +106,7 @@ class Baseline:
             if version <= FORMAT_VERSION:
                 self._operators = [_read_operator(result) for result in stored["results"]]
                 self._bins = [float(edge) for edge in stored["bins"]]
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (ValueError, LookupError, OverflowError, TypeError, AttributeError, RecursionError):
             raise ValueError(
                 f"--baseline {os.fspath(path)!r} is not an audit's report; "
                 "make one with `ogive audit --output FILE`"
@@ -106,6 +127,10 @@ class Baseline:
                 ]
             else:
                 changes.append(Change(name, "not in the baseline", False))
+        if not report.get("interrupted"):
+            keys = {new.key for new in current}
+            absent = (old.name for old in self._operators if old.key not in keys)
+            changes += [Change(name, "only in the baseline", False) for name in absent]
         return shared, changes
 
     def _match(self, new: _Operator) -> _Operator | None:
@@ -124,7 +149,7 @@ class Baseline:
                 words = [STATUS_WORDS.get(each.status, each.status) for each in (old, new)]
                 yield f"{side}: {words[0]} → {words[1]}", old.status == "ran" or new.status == "crashed"
             elif (measured := result[side]) and measured["profile"]:
-                changes = [*_errors(old, new), *_findings(old, new)]
+                changes = [*_errors(old, new), *_findings(old, new), *_spread(old, new)]
                 if list(bins) == self._bins and not any(worse for _, worse in changes):
                     changes += _profile(old, new, bins, measured["profile"]["against"])
                 yield from ((f"{side}: {text}", worse) for text, worse in changes)
@@ -152,6 +177,21 @@ def _findings(old: _Side, new: _Side) -> Iterator[tuple[str, bool]]:
     for name, choice in new.choices.items():
         if not same(old.choices.get(name, choice), choice):
             yield f"{name}: {old.choices[name]:g} → {choice:g}", False
+
+
+def _spread(old: _Side, new: _Side) -> Iterator[tuple[str, bool]]:
+    for kind, low, high in new.spans:
+        known = [span[1:] for span in old.spans if span[0] == kind]
+        if known and not all(any(_near(end, *span) for span in known) for end in (low, high)):
+            where = f"inputs from {low:g} to {high:g}" if low < high else f"the input {low:g}"
+            yield f"{KINDS[kind]}: now also at {where}", True
+
+
+def _near(x: float, low: float, high: float) -> bool:
+    """Within an interval, whose sampled ends may move a little."""
+    return low <= x <= high or any(
+        same(x, end) or math.isclose(x, end, rel_tol=_MARGIN - 1) for end in (low, high)
+    )
 
 
 def _profile(old: _Side, new: _Side, bins: Sequence[float], against: str) -> Iterator[tuple[str, bool]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Final
 
 from ogive.lab.audit import wording
@@ -78,15 +79,17 @@ def check_kernel(
     kernel: Callable[..., Any],
     function: Any,
     dtype: Any,
-    max_ulp: float,
+    max_ulp: Any,
     exhaustive: bool,
     allow: Iterable[str] | str,
     parameters: Mapping[str, Any],
 ) -> Result:
     if not callable(kernel):
         raise TypeError(f"the kernel comes first and must be callable, not {kernel!r}")
+    if isinstance(max_ulp, bool) or not isinstance(max_ulp, Real):
+        raise ValueError(f"max_ulp must be a number, not {max_ulp!r}; for no limit, pass math.inf")
     allowed = allowed_kinds(allow)
-    (case,), depth = plan([function], [dtype], parameters, exhaustive, max_ulp)
+    (case,), depth = plan([function], [dtype], parameters, exhaustive, float(max_ulp))
     subject, name = Local(case, kernel), getattr(kernel, "__name__", "the kernel")
     identity = {
         "backend": "kernel",

@@ -102,10 +102,15 @@ def _try_ordinary(subject: Subject, rules: Rules) -> None:
         Curve(subject, 0 if rules.backward else None).run(x, x)
 
 
+def _printable(text: str) -> str:
+    """An operator's own error message must not drive the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def _measurement(status: Status, reason: str | None, tally: Tally) -> Measurement:
     return Measurement(
         status=status,
-        reason=reason,
+        reason=reason and _printable(reason),
         inputs=tally.inputs,
         exhaustive=tally.exhaustive,
         tolerance=None,
@@ -121,7 +126,7 @@ def _measurement(status: Status, reason: str | None, tally: Tally) -> Measuremen
 def _ranked(findings: Iterable[Finding]) -> list[Finding]:
     ranked = sorted(findings, key=lambda each: (-each["likelihood"], _KIND_ORDER.index(each["kind"])))
     for rank, each in enumerate(ranked, 1):
-        each["rank"] = rank
+        each["rank"], each["text"] = rank, _printable(each["text"])
     return ranked
 
 

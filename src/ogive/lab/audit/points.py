@@ -16,6 +16,8 @@ from ogive.lab.numbers import Array
 _LEAST_TOLERANCE: Final = 4.0
 # A zero in place of anything smaller is a tail that was cut off.
 _TAIL: Final = 2.0**-7
+# A tail's reach ends at so many results in a row, over such a share of their size, that are so much better.
+_CLEAN_COUNT, _CLEAN_WIDTH, _CLEANER = 16, 0.02, 32
 
 
 @dataclass
@@ -92,7 +94,7 @@ class Rules:
 
     def groups(self, points: Points) -> dict[str, Array]:
         size = np.abs(points.exact)
-        special = ~np.isfinite(points.x) | ~(size <= self.form.largest)
+        special = ~np.isfinite(points.x) | ~np.isfinite(points.other) | ~(size <= self.form.largest)
         subnormal = ~special & (size < self.tiny)
         return {"normal": ~special & ~subnormal, "subnormal": subnormal, "special": special}
 
@@ -103,9 +105,22 @@ class Rules:
         beyond = [output < self.range[0], output > self.range[1]]
         outside = [side & (wrong | firm) for side, firm in zip(beyond, self._firm, strict=True)]
         suspects = np.flatnonzero(errors > min(self.usual, self.tolerance))
-        found = self._sort(points, suspects, errors[suspects], output[points.x == 0])
+        found = self._sort(points, suspects, errors[suspects], output[(points.x == 0) & ~wrong])
         found["out_of_range"] = np.flatnonzero((outside[0] | outside[1]) & np.isfinite(output))
         return {kind: indices for kind, indices in found.items() if indices.size}
+
+    def _stretches(self, points: Points, suspects: Array, loss: float) -> Array:
+        """A number for each suspect. It changes across right results that an error of `loss` would spoil."""
+        size = np.abs(points.exact)
+        along = points.x if (np.abs(points.x - 1) > 0).any() else size  # A row's points all have x = 1.
+        clean = np.fmax(points.absolute(), size * 2.0**-self.form.fraction_bits) * _CLEANER < loss
+        clean[suspects] = False
+        telling = np.flatnonzero(~clean | (size >= self.tiny))
+        order = telling[np.argsort(along[telling], kind="stable")]
+        starts, stops = np.flatnonzero(np.diff(clean[order], prepend=False, append=False)).reshape(-1, 2).T
+        low, high = along[order[starts]], along[order[stops - 1]]
+        wide = (stops - starts >= _CLEAN_COUNT) & (high - low > _CLEAN_WIDTH * np.abs(high))
+        return np.searchsorted(low[wide], along[suspects])
 
     def _sort(self, points: Points, suspects: Array, errors: Array, at_zero: Array) -> dict[str, Array]:
         x, value, output = (
@@ -124,7 +139,8 @@ class Rules:
         # Such an input may give any result, and is no part of a lost tail.
         take("flushed_input", wrong & taken_for_zero)
         take("swallowed_nan", np.isnan(value))
-        take("wrong_limit", wrong & (np.isinf(x) | (np.isinf(value) & (np.abs(x) <= 1))))
+        at_infinity = np.isinf(x) | np.isinf(points.other[suspects])
+        take("wrong_limit", wrong & (at_infinity | (np.isinf(value) & (np.abs(x) <= 1))))
         take("nan", np.isnan(output))
         take("infinite", wrong & np.isinf(output))
 
@@ -134,7 +150,11 @@ class Rules:
         lost &= (gap <= rounding) | ((output == 0) & (size < _TAIL))
         fading = np.zeros_like(lost)
         for side in (x < 0, x >= 0):
-            fading |= side & (gap <= 4 * gap[lost & side].max(initial=-1))
+            if (tail := lost & side).any():
+                stretch = self._stretches(points, suspects, gap[tail].max())
+                deepest = np.full(stretch.max() + 1, -1.0)
+                np.maximum.at(deepest, stretch[tail], gap[tail])
+                fading |= side & (gap <= 4 * deepest[stretch])
         take("lost_tail", lost)
         take("fading_tail", fading)
 

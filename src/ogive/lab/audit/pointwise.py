@@ -56,6 +56,8 @@ class CurveSurvey(Survey):
             every, inputs = bits == sweep.EVERY_FLOAT32, len(bits)
         arrangements = Arrangements(self._curve, self._varied)
         self._add(arrangements.points())
+        if self._varied and self.case.others and self.operand is None:
+            inputs += self._try_second_operands()
         if self.rules.doubt:
             self._certify_in_each_bin()
 
@@ -157,6 +159,22 @@ class CurveSurvey(Survey):
                     self._add(self._curve.screen(x[kept], other, output[kept]))
         return tried
 
+    def _try_second_operands(self) -> int:
+        """Keep the results that a second operand makes worse than a 1 does. Returns the number tried."""
+        x, other = samples.wide_partners(self.case)
+        plain, wide = (
+            self._curve.screen(x, second, self._curve.run(x[None], second[None])[0])
+            for second in (np.ones_like(x), other)
+        )
+        # Where the first operand shuts the second out, its NaN or infinity may or may not come through.
+        settled = np.isfinite(other) | ((plain.exact != 0) & ~np.isfinite(wide.exact))
+        worse = settled & (wide.ulp > 2 * plain.ulp + 1)
+        worse &= wide.ulp > min(self.rules.usual, self.rules.tolerance)
+        if worse.any():
+            self._batches.append(wide)
+            self._add(self._curve.screen(x[worse], other[worse], wide.output[worse]))
+        return len(x)
+
     def _certify_in_each_bin(self) -> None:
         bins = bin_of(self.points.x)
         order = np.lexsort((self.points.ulp + self._random.uniform(0, 0.5, len(bins)), bins))
@@ -194,17 +212,14 @@ class CurveSurvey(Survey):
     def _findings(self, faults: list[tuple[str, Array, int]]) -> Iterator[Finding]:
         explained = [indices for kind, indices, _ in faults if kind in OF_ANOTHER_EQUATION]
         if explained and self.operand is None and (other := self._other_function(explained)):
-            yield other
-            faults = [fault for fault in faults if fault[0] not in OF_ANOTHER_EQUATION]
+            yield other[0]
+            faults = list(self.confirmed(other[1]))
         x, name = self.points.x, self.record.operands[0]
         for kind, indices, index in faults:
             spans, remark, met = intervals(x, indices), "", likelihood(x, indices)
             if kind == "lost_tail" and self.fading.size:
                 faded = intervals(x, np.union1d(indices, self.fading))
-                reach = [
-                    [low, high] for low, high in faded if any(low <= start <= high for start, _ in spans)
-                ]
-                remark = f"Digits are lost for {wording.spans_text(name, reach, self.dtype)}."
+                remark = f"Digits are lost for {wording.spans_text(name, faded, self.dtype)}."
             if kind == "swallowed_nan":
                 met = min(met, OUTSIDE_THE_DOMAIN)
             if kind == "inaccurate":
@@ -227,13 +242,16 @@ class CurveSurvey(Survey):
         hull = [[numbers[0][0], numbers[-1][1]], *spans[len(numbers) :]]
         return f"for some {wording.spans_text(name, hull, self.dtype).removeprefix('any ')}"
 
-    def _other_function(self, explained: list[Array]) -> Finding | None:
+    def _other_function(self, explained: list[Array]) -> tuple[Finding, Array] | None:
+        """The finding, and which points it accounts for."""
         points = self.points
         grid = np.unique(np.searchsorted(points.x, np.linspace(-8, 8, 1000)))
         grid = grid[np.isfinite(points.exact[grid])]
-        operands = [points.x[grid], points.other[grid]][: len(self.record.operands)]
-        if not (fitted := sibling(self.case, operands, points.output[grid], points.exact[grid])):
+        operands = [points.x, points.other][: len(self.record.operands)]
+        sampled = [operand[grid] for operand in operands]
+        if not (fitted := sibling(self.case, sampled, points.output[grid], points.exact[grid])):
             return None
         affected = np.unique(np.concatenate([*explained, self.fading]))
         spans, met = intervals(points.x, affected), likelihood(points.x, affected)
-        return self.other_function(fitted, self.worst(grid, absolute=True), met, spans)
+        finding = self.other_function(fitted.name, self.worst(grid, absolute=True), met, spans)
+        return finding, fitted.explains(operands, points.output, self.dtype)

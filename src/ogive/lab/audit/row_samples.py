@@ -6,7 +6,8 @@ from typing import Final, NamedTuple
 from ogive.dtypes import FORMATS
 from ogive.lab.cases import Case
 
-# Arrays come in few shapes, because a graph is compiled for each. These leave every vector a remainder.
+# Arrays come in few shapes, because a graph is compiled for each. These leave every vector a remainder,
+# and rows of 1,024 leave none.
 COUNT, LENGTH, LONG = 251, 37, 100_003
 
 
@@ -49,18 +50,19 @@ def row_samples(case: Case, layouts: Sequence[str]) -> list[Rows]:
     long, column = (f"({_normal(shape)} * 4).round() / 4" for shape in ((1, LONG), (4099, 3)))
     chosen = [
         ORDINARY,
-        Rows("ordinary rows", 1, _normal((32, 1000), 5)),
+        Rows("ordinary rows", 1, _normal((32, 1024), 5)),
         Rows("masked entries", 0.3, f"np.where({_ORDER} > {_TURN}, -np.inf, {_BATCH})"),
         Rows("masked entries", 0.3, f"np.where({_ORDER} < {_TURN}, -np.inf, {_BATCH})"),
         Rows("masked entries", 0.3, f"np.where({_ORDER} > {_TURN}, {-largest!r}, {_BATCH})"),
         Rows("masked entries", 0.3, f"np.where(np.arange({LONG}) < {LONG // 2}, -np.inf, {long})"),
         Rows("confident rows", 0.1, f"np.outer(np.arange({COUNT}) / 2, [1, 0])"),
-        *(Rows("other axes", 0.1, _normal((6, 7, 9)), axis) for axis in (0, 1, 2)),
+        *(Rows("other axes", 0.1, _normal((6, 7, 9)), axis) for axis in (0, 1, 2, -2)),
         Rows("other axes", 0.1, f"({column})", 0),
         Rows("long rows", 0.05, f"({long})"),
         Rows("long rows", 0.05, f"np.zeros((1, {LONG}))"),
         *(Rows(f"{layout} rows", 0.01, _BATCH, -1, layout) for layout in layouts),
         ALONE,
+        Rows("rows of one entry", 0.01, _normal((COUNT, 1))),
         Rows(
             "large offsets", 0.01, f"({_BATCH} + np.resize([100, -100, 1e3, -1e3, 3e4, -3e4], ({COUNT}, 1)))"
         ),

@@ -13,9 +13,9 @@ from ogive.lab.audit.points import Points, Rules, same
 from ogive.lab.audit.records import Finding
 from ogive.lab.audit.reproducers import Shot, made
 from ogive.lab.audit.row_samples import Rows, facing
-from ogive.lab.audit.siblings import sibling
+from ogive.lab.audit.siblings import Sibling, sibling
 from ogive.lab.audit.subjects import Subject, result_shape
-from ogive.lab.audit.survey import OF_ANOTHER_EQUATION, Survey, Tally, keep_worse
+from ogive.lab.audit.survey import Survey, Tally, keep_worse
 from ogive.lab.cases import Case
 from ogive.lab.numbers import Array, number_text
 
@@ -161,8 +161,8 @@ def audit_rows(subject: Subject, rules: Rules, tally: Tally) -> None:
         if rows == facing(case, row_samples.ORDINARY):
             tally.findings += survey.changed_dtype(subject.returned, 0)
             if other := _other_function(survey):
-                tally.findings.append(other)
-                faults.explained = OF_ANOTHER_EQUATION
+                tally.findings.append(other[0])
+                faults.sibling = other[1]
         faults.add(survey)
         worst = survey.tally(tally, rules.groups(survey.points))
         tally.inputs += len(survey.points.x)
@@ -176,14 +176,15 @@ class _Faults:
 
     def __init__(self) -> None:
         self.findings: dict[tuple[str, str], Finding] = {}
-        self.explained: tuple[str, ...] = ()
+        self.sibling: Sibling | None = None
         self._worst: dict[str, dict[str, float]] = {}
 
     def add(self, survey: RowSurvey) -> None:
         family, errors = survey.rows.family, survey.points.ulp
-        for kind, indices, index in survey.confirmed():
+        explained = self.sibling and self.sibling.explains([survey.table], survey.points.output, survey.dtype)
+        for kind, indices, index in survey.confirmed(explained):
             worst = float(errors[indices].max())
-            if kind in self.explained or not self._is_news(kind, family, worst):
+            if not self._is_news(kind, family, worst):
                 continue
             self._worst[kind][family] = worst
             remark = wording.precision_remark(survey.dtype, errors) if kind == "inaccurate" else ""
@@ -201,16 +202,15 @@ class _Faults:
         return worst > _WORSE * max(told.values(), default=-1)
 
 
-def _other_function(survey: RowSurvey) -> Finding | None:
+def _other_function(survey: RowSurvey) -> tuple[Finding, Sibling] | None:
     if survey.rules.backward:
         return None
     lines, shape = slice(16), (-1,) if survey.record.reduces else survey.outputs.shape
     output, own = survey.outputs.reshape(shape)[lines], survey.points.exact.reshape(shape)[lines]
     if not (fitted := sibling(survey.case, [survey.table[lines]], output, own)):
         return None
-    return survey.other_function(
-        fitted, survey.worst(np.arange(own.size), absolute=True), 1, [[-np.inf, np.inf]]
-    )
+    worst = survey.worst(np.arange(own.size), absolute=True)
+    return survey.other_function(fitted.name, worst, 1, [[-np.inf, np.inf]]), fitted
 
 
 def _dependence(subject: Subject, rules: Rules) -> Iterator[Finding]:

@@ -136,3 +136,17 @@ def partners(case: Case, x: Array, varied: bool) -> Array:
     values = (np.exp2(exponents) * random.choice([-1, 1], len(x))).astype(x.dtype)
     # Kinks and flushed inputs are easier to read with the constant.
     return np.where((size < 2.0 ** FORMATS[case.dtype].min_exponent) | ~np.isfinite(size), constant, values)
+
+
+def wide_partners(case: Case) -> tuple[Array, Array]:
+    """First operands whose results are normal, with second ones of every size that cannot overflow them."""
+    form, random = FORMATS[case.dtype], np.random.RandomState(0)
+    lowest = -3.5 if case.dtype == "float16" else -8
+    x = np.where(
+        random.rand(BATCH) < 0.5, random.uniform(lowest, -0.1, BATCH), random.uniform(0.1, 7, BATCH) ** 2
+    )
+    exponents = random.uniform(form.min_exponent / 2, -form.min_exponent - 4, BATCH)
+    exponents[::2] = random.uniform(-10, 10, BATCH // 2)
+    other = np.exp2(exponents) * random.choice([-1, 1], BATCH)
+    other[::8] = np.resize([0.0, -0.0, np.inf, -np.inf, np.nan], BATCH // 8)
+    return x.astype(numpy_dtype(case.dtype)), other.astype(numpy_dtype(case.dtype))

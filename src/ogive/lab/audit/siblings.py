@@ -1,14 +1,16 @@
 """Which other equation an operator fits, when it misses its own."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
 import ogive
 from ogive import exact
-from ogive.dtypes import FORMATS
+from ogive.dtypes import FORMATS, numpy_dtype
 from ogive.functions import CATALOGUE, Activation
+from ogive.lab.audit.points import same
 from ogive.lab.cases import Case
 from ogive.lab.numbers import Array
 
@@ -17,13 +19,31 @@ _FLOOR: Final = 2.0**-6
 _SPAN: Final = np.concatenate([-np.geomspace(64, 1e-3, 40), [0], np.geomspace(1e-3, 64, 40)])
 _GLIMPSE: Final = 8
 
+# An equation is fitted on ordinary inputs, and may be so many times further out on the rest.
+_SLACK: Final = 4
+
 Model = Callable[[Mapping[str, float]], Array]
+
+
+class Sibling(NamedTuple):
+    name: str
+    #: From float64 operands to results.
+    equation: Callable[..., Array]
+
+    def explains(self, operands: list[Array], output: Array, dtype: str) -> Array:
+        """Which results are those of this equation."""
+        data = _Data(operands, output, dtype)
+        values = np.reshape(self.equation(*data.operands), output.shape)
+        rounded = values.astype(numpy_dtype(dtype)).astype(np.float64)
+        explained: Array = (data.misfit(values) <= _SLACK * data.close) | same(data.output, rounded)
+        return explained
 
 
 class _Data:
     def __init__(self, operands: list[Array], output: Array, dtype: str) -> None:
         self.operands = [operand.astype(np.float64) for operand in operands]
         self.output = output.astype(np.float64)
+        self.visible = max(2.0 ** -FORMATS[dtype].fraction_bits, 1e-4)
         self.close = max(2.0 ** (2 - FORMATS[dtype].fraction_bits), 1e-4)
 
     def misfit(self, values: Array, part: slice = slice(None)) -> Array:
@@ -56,19 +76,19 @@ class _Data:
         return best
 
 
-def sibling(case: Case, operands: list[Array], output: Array, own: Array) -> str | None:
-    """Name the equation that `output` fits far better than `own`, the values that it should have."""
+def sibling(case: Case, operands: list[Array], output: Array, own: Array) -> Sibling | None:
+    """The equation that `output` fits far better than `own`, the values that it should have."""
     data = _Data(operands, output, case.dtype)
     missed = data.misfit(own)
-    if not np.isfinite(output.astype(np.float64)).all() or np.mean(missed > data.close) < 0.02:
+    if not np.isfinite(output.astype(np.float64)).all() or np.mean(missed > data.visible) < 0.02:
         return None
-    for name, values in _candidates(case, data):
-        if data.misfit(values).max() <= min(data.close, missed.max() / 4):
-            return name
+    for candidate in _candidates(case, data):
+        if data.misfit(candidate.equation(*data.operands)).max() <= min(data.close, missed.max() / 4):
+            return candidate
     return None
 
 
-def _candidates(case: Case, data: _Data) -> Iterator[tuple[str, Array]]:
+def _candidates(case: Case, data: _Data) -> Iterator[Sibling]:
     """The simplest explanations first."""
     own = case.record
     alike = [
@@ -81,24 +101,23 @@ def _candidates(case: Case, data: _Data) -> Iterator[tuple[str, Array]]:
         # A few exact values rule most functions out, at less cost than compiling their kernels.
         glimpse = exact.evaluate(record, [operand[part] for operand in data.operands], record.defaults).value
         if data.misfit(glimpse, part).max() <= data.close:
-            yield _spelling(record, record.defaults), data.model(record)({})
+            yield _with(record, record.defaults)
     for record in sorted(alike, key=lambda record: record is not own):
         if record.parameters and record.family == own.family:
             fitted = data.fit(data.model(record), case.parameters if record is own else record.defaults)
-            yield _spelling(record, fitted), data.model(record)(fitted)
+            yield _with(record, fitted)
     if len(own.operands) == 1 and own.kind != "row":
 
-        def stretched(parameters: Mapping[str, float]) -> Array:
-            return np.asarray(
-                getattr(ogive, own.name)(data.operands[0] * parameters["by"], **case.parameters)
-            )
+        def stretched(x: Array, by: float) -> Array:
+            return np.asarray(getattr(ogive, own.name)(x * by, **case.parameters))
 
-        fitted = data.fit(stretched, {"by": 1.0})
+        fitted = data.fit(lambda trial: stretched(data.operands[0], **trial), {"by": 1.0})
         slope = fitted["by"] * exact.evaluate(own, [np.zeros(1)], case.parameters, order=1).value[0]
         remark = f", whose slope at 0 is {slope:.4g}" if 0 < abs(slope) < np.inf else ""
-        yield f"{own.name}({fitted['by']:g}·x){remark}", stretched(fitted)
+        yield Sibling(f"{own.name}({fitted['by']:g}·x){remark}", functools.partial(stretched, **fitted))
 
 
-def _spelling(record: Activation, parameters: Mapping[str, float]) -> str:
+def _with(record: Activation, parameters: Mapping[str, float]) -> Sibling:
     settings = ", ".join(f"{name}={value:g}" for name, value in parameters.items())
-    return f"{record.name} with {settings}" if settings else record.name
+    name = f"{record.name} with {settings}" if settings else record.name
+    return Sibling(name, functools.partial(getattr(ogive, record.name), **parameters))

@@ -37,7 +37,8 @@ class Subject(abc.ABC):
         shapes = [operand.shape for operand in (operands if backward else operands[:1])]
         if self.case.record.reduces and not backward:
             shapes = [result_shape(operands[0].shape, axis % (operands[0].ndim - 1) + 1)]
-        if [result.size for result in results] != [np.prod(shape) for shape in shapes]:
+        # Some frameworks give a lone number as an array of one.
+        if [result.shape[1:] or (1,) for result in results] != [shape[1:] or (1,) for shape in shapes]:
             given = " and ".join(str(result.shape[1:]) for result in results)
             raise BackendError(f"it gave shape {given} in place of {shapes[0][1:]}")
         return [

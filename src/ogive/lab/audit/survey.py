@@ -40,6 +40,17 @@ def keep_worse(worst: dict[str, Point], name: str, point: Point) -> None:
     )
 
 
+def _unexplained(faults: dict[str, Array], explained: Array) -> dict[str, Array]:
+    left = {
+        kind: indices[~explained[indices]] if kind in (*OF_ANOTHER_EQUATION, "fading_tail") else indices
+        for kind, indices in faults.items()
+    }
+    # The tail that these seemed to belong to may be the other equation's own.
+    none = np.zeros(0, int)
+    left["inaccurate"] = np.union1d(left.get("inaccurate", none), left.pop("fading_tail", none))
+    return {kind: indices for kind, indices in left.items() if indices.size}
+
+
 class Survey(abc.ABC):
     """Points that were measured in one way."""
 
@@ -114,12 +125,17 @@ class Survey(abc.ABC):
         tally.profile = np.maximum(tally.profile, worst_in_bins(self.along()[shown], self.points.ulp[shown]))
         return found
 
-    def confirmed(self) -> Iterator[tuple[str, Array, int]]:
-        """Each kind of fault with its points and an example, once the equation has borne the screen out."""
+    def confirmed(self, explained: Array | None = None) -> Iterator[tuple[str, Array, int]]:
+        """Each kind of fault with its points and an example, once the equation has borne the screen out.
+
+        `explained` marks the points that are right by another equation.
+        """
         certified = -1
         while certified < np.count_nonzero(self.points.certified):
             certified = int(np.count_nonzero(self.points.certified))
             faults = self.rules.faults(self.points)
+            if explained is not None:
+                faults = _unexplained(faults, explained)
             examples = {kind: self.example(kind, faults[kind]) for kind in faults if kind != "fading_tail"}
             self.certify(np.array(list(examples.values()), int))
         self.fading = faults.get("fading_tail", np.zeros(0, int))
