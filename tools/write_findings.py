@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ogive.functions import CATALOGUE
-from ogive.lab.audit.records import STATUS_WORDS
+from ogive.lab.audit.records import FINDING_KINDS, STATUS_WORDS
 from ogive.lab.files import write_whole
 from ogive.lab.formats import markdown_text
 
 PAGE = Path(__file__).parents[1] / "docs" / "findings.md"
-GRAVE = ("other_function", "nan", "infinite", "out_of_range", "lost_tail", "swallowed_nan")
-MOST_FINDINGS = 8
+# The table of errors says as much.
+LEFT_OUT = ("inaccurate", "inaccurate_subnormals")
 
 Record = dict[str, Any]
 
@@ -51,13 +51,21 @@ def cell(result: Record) -> str:
     )
 
 
-def gravest(results: list[Record]) -> list[tuple[Record, Record]]:
-    """The likeliest of each grave kind in the framework's own operators, then the next of each, and so on."""
-    pairs = [(each, r) for r in results if r["entry"] != "composed" for each in r["findings"]]
-    pairs.sort(key=lambda pair: (pair[0]["of"] != "values", -pair[0]["likelihood"]))
-    by_kind = [[pair for pair in pairs if pair[0]["kind"] == kind] for kind in GRAVE]
-    turns = [pair for turn in range(MOST_FINDINGS) for kind in by_kind for pair in kind[turn : turn + 1]]
-    return sorted(turns[:MOST_FINDINGS], key=lambda pair: -pair[0]["likelihood"])
+def brief(finding: Record) -> str:
+    kind, example = FINDING_KINDS[finding["kind"]], finding.get("example")
+    if finding["kind"] == "other_function":
+        return finding["text"]
+    if example is None or finding["kind"].endswith("_dependent"):
+        return kind
+    return f"{kind}: {float(example['output']):.8g} for {float(example['exact']):.8g} at {example['where']}"
+
+
+def faults(result: Record) -> list[str]:
+    """The values' findings with an example each, then the gradients' kinds."""
+    found = [each for each in result["findings"] if each["kind"] not in LEFT_OUT]
+    of_values = [markdown_text(brief(each)) for each in found if each["of"] == "values"]
+    of_gradients = [brief(each).partition(":")[0] for each in found if each["of"] != "values"]
+    return ["<br>".join(of_values), ", ".join(dict.fromkeys(of_gradients))]
 
 
 def lines(results: list[Record], backends: list[Record]) -> Iterator[str]:
@@ -84,22 +92,14 @@ def lines(results: list[Record], backends: list[Record]) -> Iterator[str]:
     )
     for backend in backends:
         some = own[backend["title"]]
-        count, chosen = sum(len(r["findings"]) for r in some), gravest(some)
-        ran = sum(r["status"] == "ran" for r in some)
+        rows = [[r["function"], *faults(r)] for r in some if r["entry"] != "composed"]
+        rows = [row for row in rows if any(row[1:])]
+        count, ran = sum(len(r["findings"]) for r in some), sum(r["status"] == "ran" for r in some)
+        which = " In its own operators, beyond lost digits:" * bool(rows)
         yield from [f"## {backend['title']} {backend['version']}", ""]
-        which = " Of NaN, infinity, range and lost tails, these are the likeliest of each kind:" * bool(
-            chosen
-        )
         yield from [f"{count or 'No'} findings in {ran} operators, in {backend['mode']} mode.{which}", ""]
-        if chosen:
-            rows = [
-                [
-                    r["function"] + ", gradient" * (each["of"] != "values"),
-                    markdown_text(each["text"].partition(" Digits")[0]),
-                ]
-                for each, r in chosen
-            ]
-            yield from table(["Function", "Finding"], rows)
+        if rows:
+            yield from table(["Function", "Values (result, for the equation's)", "Gradients"], rows)
 
 
 def main(paths: list[str]) -> None:
