@@ -32,7 +32,7 @@ def assert_accurate(
         parameters: Those of the equation, such as `{"beta": 2}`. They are not passed to the kernel.
 
     Raises:
-        AssertionError: The kernel fails to run, passes `max_ulp`, or has a finding that is not allowed.
+        AssertionError: The kernel fails to run, exceeds `max_ulp`, or has a finding that is not allowed.
         ValueError: An argument is wrong. Nothing has run.
     """
     __tracebackhide__ = True

@@ -102,7 +102,7 @@ def test_max_ulp_exits_1_on_a_breach(run):
         "audit", "softsign", "--dtype", "float16", "-b", "ogive", "--max-ulp", "0.25", "--no-gradients"
     )
     assert result.status == 1
-    assert "--max-ulp 0.25" in result.err
+    assert "exceeds --max-ulp 0.25" in result.err
 
 
 def test_a_kernel_fails_on_a_finding_until_it_is_allowed(kernel):

@@ -219,3 +219,17 @@ def test_a_fault_in_more_dimensions_is_found(ndim, tmp_path):
 
 def test_nan_everywhere_is_not_called_flushing():
     assert not audit_kernel(lambda x: x * np.nan, "sigmoid", "float16")["conventions"]
+
+
+def test_a_flushed_input_leaves_max_ulp_alone():
+    result = audit_kernel(lambda x: ogive.step(np.where(np.abs(x) < 2**-14, 0, x)), "step", "float16")
+    assert covers(found(result, "flushed_subnormals"), 2**-20)
+    assert (result["max_ulp"], result["findings"]) == (0, [])
+
+
+def test_scattered_faults_are_told_band_by_band():
+    def kernel(x):
+        return planted.sigmoid(x) / np.where((np.abs(np.abs(x) - 3) < 1) & (x.view("u2") % 2 == 0), 1.2, 1)
+
+    text = found(audit_kernel(kernel, "sigmoid", "float16"), "inaccurate")["text"]
+    assert "for some x from -3.9961 to -2.0039 and x from 2.0039 to 3.9961." in text

@@ -86,3 +86,13 @@ def test_a_fault_at_one_length_or_axis_is_found(wrong, temperature):
 def test_a_kept_axis_is_a_wrong_shape():
     result = audit_kernel(lambda x, axis: ogive.logsumexp(x, axis, keepdims=True), "logsumexp")
     assert result["reason"] == "it gave shape (251, 1) in place of (251,)"
+
+
+def test_a_lost_tail_does_not_hide_an_error_in_large_results():
+    def kernel(x, axis):
+        y = planted.softmax(x, axis=axis)
+        return y * np.select([y < 1e-3, y > 0.1], [0, 0.997], 1).astype("f4")
+
+    assert (
+        found(audit_kernel(kernel, "softmax"), "inaccurate", rows="ordinary rows")["example"]["exact"] > 0.1
+    )

@@ -41,7 +41,7 @@ def worst_text(result: Result) -> str:
 
 def ulp_breaches(report: Report, max_ulp: float | None) -> list[str]:
     return [
-        f"{operator_name(result)} passes --max-ulp {max_ulp:g}. {worst_text(result)}"
+        f"{operator_name(result)} exceeds --max-ulp {max_ulp:g}. {worst_text(result)}"
         for result in report["results"]
         if max_ulp is not None and (result["max_ulp"] or 0) > max_ulp
     ]

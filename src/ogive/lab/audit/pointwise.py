@@ -65,8 +65,8 @@ class CurveSurvey(Survey):
         groups = self.rules.groups(self.points)
         faults = list(self.confirmed())
         for kind, indices, _ in faults:
-            if kind == "flushed_subnormals" and self.operand is not None:
-                # The slope at a flushed input is that at zero, which would drown every real error.
+            if kind == "flushed_subnormals":
+                # The result at a flushed input is that at zero, which would drown every real error.
                 groups["normal"][indices], groups["subnormal"][indices] = False, True
         self.tally(tally, groups)
         tally.inputs, tally.exhaustive = tally.inputs + inputs, every
@@ -226,9 +226,11 @@ class CurveSurvey(Survey):
                 ordinary = (np.abs(x) > 0.125) & (np.abs(x) < 4)
                 remark = wording.precision_remark(self.dtype, self.points.ulp[ordinary])
             place = self._place(indices, spans)
-            example = self.point(index)
+            example, reproducer = self.point(index), self.reproducer(index)
+            if _SEEN_ONCE in reproducer:
+                remark = f"{remark} The operator did not repeat this result.".strip()
             text = wording.describe(kind, place, example, self.dtype, remark)
-            yield wording.finding(kind, self.side, text, example, self.reproducer(index), met, spans)
+            yield wording.finding(kind, self.side, text, example, reproducer, met, spans)
 
     def _place(self, indices: Array, spans: list[list[float]]) -> str:
         name = self.record.operands[0]
@@ -238,9 +240,9 @@ class CurveSurvey(Survey):
         covered = sum(last - first + 1 for first, last in runs(self.points.x, indices))
         if len(indices) >= 0.9 * covered or all(low == high for low, high in numbers):
             return f"for {wording.spans_text(name, spans, self.dtype)}"
-        # Scattered faults are told by their hull; the record keeps their intervals.
-        hull = [[numbers[0][0], numbers[-1][1]], *spans[len(numbers) :]]
-        return f"for some {wording.spans_text(name, hull, self.dtype).removeprefix('any ')}"
+        return f"for some {wording.spans_text(name, spans, self.dtype)}".replace(
+            f"some any {name}", f"scattered {name} of either sign, up to the largest"
+        )
 
     def _other_function(self, explained: list[Array]) -> tuple[Finding, Array] | None:
         """The finding, and which points it accounts for."""

@@ -114,7 +114,9 @@ def _candidates(case: Case, data: _Data) -> Iterator[Sibling]:
         fitted = data.fit(lambda trial: stretched(data.operands[0], **trial), {"by": 1.0})
         slope = fitted["by"] * exact.evaluate(own, [np.zeros(1)], case.parameters, order=1).value[0]
         remark = f", whose slope at 0 is {slope:.4g}" if 0 < abs(slope) < np.inf else ""
-        yield Sibling(f"{own.name}({fitted['by']:g}·x){remark}", functools.partial(stretched, **fitted))
+        yield Sibling(
+            f"{own.name}({fitted['by']:g}·x){remark}", functools.partial(stretched, by=fitted["by"])
+        )
 
 
 def _with(record: Activation, parameters: Mapping[str, float]) -> Sibling:

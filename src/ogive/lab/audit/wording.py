@@ -39,12 +39,16 @@ def ulp_words(error: float) -> str:
 def spans_text(name: str, spans: Sequence[Sequence[float]], dtype: str) -> str:
     largest = 0.99 * FORMATS[dtype].largest  # At the very end, infinity may pass for right.
 
+    def end(value: float) -> str:
+        # Just past 1 is not 1: a domain may end there.
+        return spelt(value, dtype) if f"{abs(value):.5g}" == "1" and abs(value) != 1 else f"{value:.5g}"
+
     def span(low: float, high: float) -> str:
         if not low < high:
             return f"{name} = {spelt(low, dtype)}"
         if low <= -largest:
-            return f"any {name}" if high >= largest else f"{name} ≤ {high:.5g}"
-        return f"{name} ≥ {low:.5g}" if high >= largest else f"{name} from {low:.5g} to {high:.5g}"
+            return f"any {name}" if high >= largest else f"{name} ≤ {end(high)}"
+        return f"{name} ≥ {end(low)}" if high >= largest else f"{name} from {end(low)} to {end(high)}"
 
     return " and ".join(span(low, high) for low, high in spans)
 
