@@ -73,6 +73,10 @@ def test_allowing_one_kind_keeps_the_limit():
         assert_accurate(planted.sigmoid_but(lambda x: x == 20, 1.5), "sigmoid", allow="out_of_range")
 
 
+def test_a_weight_that_the_equation_does_not_use_may_be_nan():
+    assert_accurate(lambda x, weight: np.where(x > 0, x, x * weight), "prelu", "float16")
+
+
 def test_parameters_choose_the_equation():
     assert_accurate(lambda x: np.maximum(x, x / 4), "leaky_relu", parameters={"negative_slope": 0.25})
 

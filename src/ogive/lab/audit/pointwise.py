@@ -167,7 +167,7 @@ class CurveSurvey(Survey):
             for second in (np.ones_like(x), other)
         )
         # Where the first operand shuts the second out, its NaN or infinity may or may not come through.
-        settled = np.isfinite(other) | ((plain.exact != 0) & ~np.isfinite(wide.exact))
+        settled = np.isfinite(other) | ((x < 0) if self._curve.has_weight else (plain.exact != 0))
         worse = settled & (wide.ulp > 2 * plain.ulp + 1)
         worse &= wide.ulp > min(self.rules.usual, self.rules.tolerance)
         if worse.any():

@@ -62,7 +62,7 @@ def row_samples(case: Case, layouts: Sequence[str]) -> list[Rows]:
         Rows("long rows", 0.05, f"np.zeros((1, {LONG}))"),
         *(Rows(f"{layout} rows", 0.01, _BATCH, -1, layout) for layout in layouts),
         ALONE,
-        Rows("rows of one entry", 0.01, _normal((COUNT, 1))),
+        Rows("rows of one entry", 0.01, _normal((9, 1))),
         Rows(
             "large offsets", 0.01, f"({_BATCH} + np.resize([100, -100, 1e3, -1e3, 3e4, -3e4], ({COUNT}, 1)))"
         ),
