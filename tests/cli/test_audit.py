@@ -168,9 +168,7 @@ def test_a_slip_exits_2_with_one_line(run, kernel, arguments, reason):
 @pytest.mark.parametrize("whole_group", [True, False], ids=["ctrl-c", "kill -INT"])
 def test_an_interruption_keeps_finished_results_and_leaves_no_worker(kernel, whole_group):
     arguments = "audit sigmoid --kernel mine:hangs_in_float64 --dtype float16 --dtype float64 -o kept.json"
-    # A shell starts background jobs with the signal ignored.
-    code = "import signal, sys, ogive.cli; signal.signal(2, signal.default_int_handler); "
-    code += "sys.exit(ogive.cli.main())"
+    code = "import sys, ogive.cli; sys.exit(ogive.cli.main())"
     command = [sys.executable, "-c", code, *arguments.split()]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True

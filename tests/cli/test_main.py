@@ -107,10 +107,7 @@ def test_ctrl_c_ends_the_command_and_its_worker_quietly():
     silent = "import os, sys, time; print(os.getpid(), file=sys.stderr, flush=True); time.sleep(60)"
     command = [*OGIVE, "compare", "--verbose", "--backend", f"torch='{sys.executable}' -c '{silent}'"]
 
-    def hear_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits SIG_IGN.
-
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=hear_ctrl_c) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         worker = int(process.stderr.readline())
         process.send_signal(signal.SIGINT)
         assert process.stderr.read() == b""

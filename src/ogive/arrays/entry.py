@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,9 @@ class Entry:
         return self._new_call(None, *arguments)
 
     def _second_call(self, *arguments: Any) -> Any:
+        if sys.is_finalizing():
+            # Too late to compile: llvmlite can no longer import its own parts.
+            return self._new_call(None, *arguments)
         shape_is_free = "axis" not in self.options
         self.call = self._memory.function(self._computation.record.name, self._new_call, shape_is_free)
         return self.call(*arguments)
