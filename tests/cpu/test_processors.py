@@ -33,7 +33,9 @@ def target_that_agrees(*names, options=(), **how):
 def primitives(case):
     record, way = case.form.record, case.form.way
     what = computation(record, {"first": 1, "second": 2}.get(way, 0), way == "vjp")
-    operation = what.operation(case.is_tuned and bool(record.defaults), case.is_tuned and record.kind == "row")
+    operation = what.operation(
+        case.is_tuned and bool(record.defaults), case.is_tuned and record.kind == "row"
+    )
     program = trace(operation.formula, case.dtype, operation.operands)
     return {(node.operation, type(node), program.working) for node in in_order(program.outputs)}
 
