@@ -8,19 +8,18 @@ from ogive.cpu.code import Code, Word
 from ogive.cpu.jit import new_function
 from ogive.cpu.kernel import Kernel
 from ogive.cpu.storage import load, store
-from ogive.cpu.target import Target
 from ogive.cpu.vectors import Vectors
 
 # Vectors in flight: enough to hide latency, few enough for sixteen registers.
 UNROLL = 4
 
 
-def dense_task(kernel: Kernel, streaming: bool = False, target: Target | None = None) -> Code:
+def dense_task(kernel: Kernel, streaming: bool = False) -> Code:
     """A task over elements, which needs no layout.
 
     A streaming task writes its output, which must start on a cache line, past the cache.
     """
-    code = new_function(4, target)
+    code = new_function(4)
     words, begin, end, _ = code.arguments
     vectors = Vectors(code, kernel.program.working)
     block = UNROLL * vectors.lanes

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import llvmlite.binding as llvm
 
 from ogive.cpu.code import Code, new_module
-from ogive.cpu.target import Target, host
+from ogive.cpu.target import host
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -39,9 +39,9 @@ def once(build: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     return cached
 
 
-def new_function(arity: int, target: Target | None = None) -> Code:
+def new_function(arity: int) -> Code:
     """A function in a module of its own."""
-    target = target or host()
+    target = host()
     return Code(new_module(target), target, "main", arity)
 
 

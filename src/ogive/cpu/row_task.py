@@ -14,7 +14,6 @@ from ogive.cpu.strided import Block, copy_block, locate
 from ogive.cpu.sweep import BLOCK_BYTES, Accumulator, Segment, Words, starting_state
 from ogive.cpu.sweep_across import Across
 from ogive.cpu.sweep_along import Along
-from ogive.cpu.target import Target
 from ogive.cpu.vectors import Scope, Vectors, run
 from ogive.graph import PER_ROW, Node
 
@@ -54,9 +53,9 @@ def partial_bytes(kernel: Kernel) -> int:
     return BLOCK_BYTES * sum(len(node.detail.start) for node in kernel.nodes if node.operation == "reduce")
 
 
-def row_task(kernel: Kernel, variant: Variant, target: Target | None = None) -> Code:
+def row_task(kernel: Kernel, variant: Variant) -> Code:
     """A task over tiles, or if split over pieces of tiles."""
-    return _RowTask(kernel, variant, new_function(4, target)).write()
+    return _RowTask(kernel, variant, new_function(4)).write()
 
 
 class _RowTask:
