@@ -4,6 +4,8 @@ import copy
 import inspect
 import pickle
 import pydoc
+import subprocess
+import sys
 import typing
 
 import pytest
@@ -56,8 +58,13 @@ def test_pickling_and_copying_give_the_same_function(function):
     assert copy.deepcopy(original) is original
 
 
-def test_gradients_have_distinct_names_and_say_how_they_were_made():
+def test_gradients_have_distinct_names_and_give_their_equations():
     assert len({each.function.__name__ for each in FORMS}) == len(FORMS)
     for each in FORMS:
         assert each.record.equation_text in each.function.__doc__
-        assert not each.way or eval(repr(each.function)) is each.function
+
+
+def test_a_pickled_gradient_loads_in_a_process_that_has_not_made_it():
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(0.0, beta=2))"
+    pickled = pickle.dumps(ogive.derivative(ogive.softplus, order=2))
+    assert float(subprocess.check_output([sys.executable, "-c", script], input=pickled)) == 0.5

@@ -5,86 +5,66 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
-from numpy import ndarray
+from numpy import ndarray  # noqa: F401
 
-from ogive.api.calls import for_mindspore_graphs, only_dim, record_of
+from ogive.api.calls import for_mindspore_graphs, only_dim, record_of  # noqa: F401
 from ogive.arrays.entry import entry_of
+from ogive.functions import CATALOGUE
 from ogive.functions.computation import computation
 
-
-@for_mindspore_graphs
-def _call_in_graph(self: _Gradient, *arrays: Any, **given: Any) -> Any:
-    return gradient_of(self._function, self._order, self._is_vjp)(*arrays, **given)
-
-
-class _Gradient:
-    """Takes the arguments of the function that it comes from, after the cotangent if it is a vjp."""
-
-    # Without this, MindSpore's graph compiler would run a call as Python, and take its gradient for zero.
-    __ms_class__ = True
-
-    def __init__(self, function: Callable[..., Any], order: int, is_vjp: bool) -> None:
-        self._function, self._order, self._is_vjp = function, order, is_vjp
-        self._record = record = record_of(function, "vjp" if is_vjp else "derivative")
-        self._entry = entry_of(computation(record, order, is_vjp))
-        own = inspect.signature(function)
-        cotangent = inspect.Parameter("cotangent", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation="Any")
-        self.__signature__ = own.replace(parameters=[*[cotangent] * is_vjp, *own.parameters.values()])
-        self._options = {name: p.default for name, p in own.parameters.items() if p.default is not p.empty}
-        self._arrays = (*["cotangent"] * is_vjp, *record.operands)
-        self._defaults = tuple(self._options[name] for name in self._entry.options)
-        self.__name__ = f"{record.name}_{'vjp' if is_vjp else 'derivative' + '2' * (order == 2)}"
-        what = "The gradient" if is_vjp else "The second derivative" if order == 2 else "The derivative"
-        self.__doc__ = f"{what} of ogive.{record.name}: {record.equation_text}"
-
-    def __call__(self, *arrays: Any, **given: Any) -> Any:
-        # Binding to the signature takes longer than a small array's kernel, so the usual calls go without.
-        if len(arrays) != len(self._arrays) or (given and not given.keys() <= self._options.keys()):
-            try:
-                given = self.__signature__.bind(*arrays, **given).arguments
-            except TypeError as error:
-                raise TypeError(f"{self!r}: {error}") from None
-            arrays = tuple(given.pop(name) for name in self._arrays)
-        if self._is_vjp:
-            arrays = arrays[1:] + arrays[:1]
-        way_in = self._entry.from_numpy if type(arrays[0]) is ndarray else self._entry.from_anything
-        if not given:
-            return way_in(None, *arrays, *self._defaults)
-        if given.get("dim") is not None:
-            given["axis"] = only_dim(given.get("axis", -1), given["dim"])
-        return way_in(given.get("out"), *arrays, *map(given.get, self._entry.options, self._defaults))
-
-    vars(__call__)["__wrapped__"] = _call_in_graph
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return (vjp, (self._function,)) if self._is_vjp else (derivative, (self._function, self._order))
-
-    def __repr__(self) -> str:
-        name = f"ogive.{self._record.name}"
-        return f"ogive.vjp({name})" if self._is_vjp else f"ogive.derivative({name}, order={self._order})"
+# By order of derivative, with 0 for the vjp: how its name ends, and how its docstring starts.
+_ENDINGS = ("vjp", "derivative", "derivative2")
+_TITLES = ("The gradient", "The derivative", "The second derivative")
+# Binding arguments by hand would take longer than a small array's kernel.
+_DEFINITION = """def {name}({signature}:
+    way_in = _{name}_entry.from_numpy if type({first}) is ndarray else _{name}_entry.from_anything
+    return way_in(out, {arguments})
+"""
+_this_module = sys.modules[__name__]
 
 
-_made = SimpleNamespace()
+def _in_graphs(function: Callable[..., Any], order: int) -> Any:
+    @for_mindspore_graphs
+    def call(*arrays: Any, **given: Any) -> Any:
+        return gradient_of(function, order, order == 0)(*arrays, **given)
+
+    return inspect.unwrap(call)
 
 
-def _make(name: str, order: int, is_vjp: bool) -> str:
-    """The attribute of `_made` that holds this gradient."""
-    key = f"{name}_{order}"
-    if not hasattr(_made, key):
-        vars(_made).setdefault(key, _Gradient(getattr(sys.modules["ogive"], name), order, is_vjp))
-    return key
+def _define(function_name: str, order: int) -> str:
+    """The name, in this module, of a function with the public one's arguments, after any cotangent."""
+    name, is_vjp = f"{function_name}_{_ENDINGS[order]}", order == 0
+    if name in globals():
+        return name
+    record, function = CATALOGUE[function_name], getattr(sys.modules["ogive"], function_name)
+    own = computation(record, order, is_vjp)
+    entry = globals()[f"_{name}_entry"] = entry_of(own)
+    arguments = ", ".join((*own.operands, *entry.options))
+    if record.kind == "row":
+        arguments = arguments.replace("axis", "axis if dim is None else only_dim(axis, dim)")
+    signature = "cotangent: Any, " * is_vjp + str(inspect.signature(function))[1:].replace("'", "")
+    text = _DEFINITION.format(name=name, signature=signature, first=own.operands[0], arguments=arguments)
+    defined: dict[str, Any] = {}
+    exec(text, globals(), defined)
+    gradient = defined[name]
+    gradient.__doc__ = f"{_TITLES[order]} of ogive.{function_name}: {record.equation_text}"
+    gradient.__signature__, gradient.__wrapped__ = inspect.signature(gradient), _in_graphs(function, order)
+    globals().setdefault(name, gradient)
+    return name
 
 
 # As torch.compiler.assume_constant_result does. torch.compile then makes this call, which it cannot follow.
-vars(_make)["_dynamo_marked_constant"] = True
+vars(_define)["_dynamo_marked_constant"] = True
 
 
-def _gradient(name: str, order: int, is_vjp: bool) -> _Gradient:
-    gradient: _Gradient = getattr(_made, _make(name, order, is_vjp))
-    return gradient
+def __getattr__(name: str) -> Any:
+    """For a pickle from another process."""
+    function_name, _, ending = name.rpartition("_")
+    if function_name not in CATALOGUE or ending not in _ENDINGS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals()[_define(function_name, _ENDINGS.index(ending))]
 
 
 def gradient_of(function: Callable[..., Any], order: int, is_vjp: bool) -> Callable[..., Any]:
@@ -94,7 +74,8 @@ def gradient_of(function: Callable[..., Any], order: int, is_vjp: bool) -> Calla
         raise TypeError(f"{record.name} {takes}, so it has no elementwise derivative; use ogive.vjp")
     if not is_vjp and order not in (1, 2):
         raise ValueError(f"order must be 1 or 2, not {order!r}")
-    return _gradient(record.name, int(order), is_vjp)
+    gradient: Callable[..., Any] = getattr(_this_module, _define(record.name, int(order)))
+    return gradient
 
 
 @for_mindspore_graphs
