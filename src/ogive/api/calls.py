@@ -50,7 +50,9 @@ def for_mindspore_graphs(function: _Function) -> _Function:
     It reads `inspect.unwrap(function)`, and imports that one's module to look up names. So a twin with the
     same code loads the adapter in time, at no cost to a call or to `import ogive`.
     """
-    twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
+    twin = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
     twin.__kwdefaults__, twin.__annotations__ = function.__kwdefaults__, function.__annotations__
     twin.__doc__, twin.__module__ = function.__doc__, "ogive.api.mindspore_graph"
     vars(function)["__wrapped__"] = twin

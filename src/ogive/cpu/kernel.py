@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+
 from ogive.cpu.code import Word
+from ogive.cpu.jit import once
 from ogive.cpu.storage import Storage
 from ogive.cpu.vectors import Scope, Vectors
 from ogive.dtypes import FORMATS
@@ -18,6 +21,7 @@ class Kernel:
         self.program, self.storages = program, storages
         self.operands = [node for node in program.inputs if node.level != PER_CALL]
         self.parameters = [node for node in program.inputs if node.level == PER_CALL]
+        self.pitches = tuple(storage.pitch for storage in storages)
         self.first_output = len(self.operands)
         self.nodes = in_order(program.outputs)
         usual = in_order(program.outputs, rare=False)
@@ -33,3 +37,17 @@ class Kernel:
         )
         scope.compute([node for node in self.nodes if node.level == PER_CALL])
         return scope
+
+    def spaced(self, strides: Sequence[int], spacings: Collection[int]) -> Kernel:
+        """The kernel that reads in place each input whose stride is one of these numbers of elements."""
+        storages = list(self.storages)
+        for node, stride in zip(self.operands, strides, strict=False):
+            spacing = stride / storages[node.detail].size
+            if node.level == PER_ELEMENT and spacing in spacings:
+                storages[node.detail] = storages[node.detail]._replace(spacing=int(spacing))
+        return self if tuple(storages) == self.storages else _stored_otherwise(self, tuple(storages))
+
+
+@once
+def _stored_otherwise(kernel: Kernel, storages: tuple[Storage, ...]) -> Kernel:
+    return Kernel(kernel.program, storages)

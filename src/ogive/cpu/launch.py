@@ -34,6 +34,8 @@ class Job(NamedTuple):
     scratch_bytes: int = 0
     passes: int = 1
     lasting_bytes: int = 0
+    # A bit for each pass that the caller makes alone.
+    lone_passes: int = 0
     # To work on another library's threads: where the addresses of GOMP_parallel and omp_get_thread_num are.
     team: int = 0
     # That library's own limit, or 0.
@@ -85,7 +87,8 @@ def _write_run(code: Code, pool: Pool) -> None:
             double = ir.DoubleType()
             root = code.intrinsic("llvm.sqrt.f64", double, [code.builder.sitofp(grains.value, double)])
             wanted = Word(code, code.builder.fptosi(root, WORD)).at_most(items)
-            pool.run(wanted, job, words, items, scratch)
+            is_lone = (Word(code, code.builder.lshr(job["lone_passes"].value, number.value)) & 1).equals(1)
+            pool.run(code.select(is_lone, 1, wanted), job, words, items, scratch)
         succeeded.set(1)
     code.finish(succeeded)
 

@@ -15,6 +15,8 @@ from ogive.layout import Dimension, dimensions_of, simplified
 
 # An output this large would only push its own input out of the cache.
 STREAMING_BYTES = 1 << 24
+# A line this long is worth a call of its own.
+_LONG_LINE = 192
 Strides = tuple[int, ...]
 
 
@@ -47,17 +49,20 @@ def elementwise_plan(
     kernel: Kernel, shape: tuple[int, ...], strides: tuple[Strides, ...], is_in_place: bool
 ) -> Plan:
     """`strides` are in bytes, for the inputs and then the outputs."""
-    sizes = tuple(storage.size for storage in kernel.storages)
-    dimensions = simplified(dimensions_of(shape, strides), len(sizes) - 1, len(sizes))
-    count = math.prod(shape)
-    if count == 1 or dimensions == [Dimension(count, sizes)]:
-        streaming = not is_in_place and count * sizes[-1] >= STREAMING_BYTES
+    operands, count = len(kernel.storages), math.prod(shape)
+    dimensions = simplified(dimensions_of(shape, strides), operands - 1, operands)
+    if dimensions[0].size >= _LONG_LINE:
+        spaced = kernel.spaced(dimensions[0].strides, (0, 2))
+        kernel = spaced if spaced.pitches == dimensions[0].strides else kernel
+    if count == 1 or dimensions == [Dimension(count, kernel.pitches)]:
+        streaming = not is_in_place and count * kernel.pitches[-1] >= STREAMING_BYTES
         return plan(Job(_dense_task(kernel, streaming), kernel.grain), count)
     # Importing and compiling wait until a program needs them, which keeps its first result quick.
     with no_fork():
         from ogive.cpu.tiled import plan_tiles
 
-    return plan_tiles(kernel, _dense_task(kernel, False), dimensions)
+    is_direct = dimensions[0].size >= _LONG_LINE and dimensions[0].strides == kernel.pitches
+    return plan_tiles(kernel, _dense_task(kernel, False), dimensions, is_direct)
 
 
 @functools.lru_cache(1024)

@@ -17,8 +17,8 @@ from ogive.graph import PER_ELEMENT, PER_ROW
 from ogive.layout import Dimension, ceiling, simplified, table
 from ogive.stages import stages_of
 
-# With fewer rows side by side than this, vectors across them would be mostly empty.
-_ROWS_TO_GO_ACROSS = 8
+# Where the rows side by side fill less of a block than this, it is quicker to copy them.
+_FILL_TO_GO_ACROSS = 0.6
 _SEGMENT = _TILE_ELEMENTS = 4096
 _BAND, _SHORTEST_RUN = 32, 128
 _MOST_BYTES_KEPT = 1 << 20
@@ -39,6 +39,17 @@ def _segment_of_a_sum(inner: Sequence[Dimension], across: bool) -> int:
     return next((run // count for count in counts if run % count == 0), _SEGMENT)
 
 
+def _line_of_rows(outer: Sequence[Dimension], levels: Sequence[int]) -> Dimension:
+    """The innermost rows that are evenly spaced in every operand that has whole rows."""
+    line, *further = outer
+    for dimension in further:
+        strides = zip(levels, line.strides, dimension.strides, strict=True)
+        if any(level == PER_ELEMENT and step * line.size != stride for level, step, stride in strides):
+            break
+        line = line._replace(size=line.size * dimension.size)
+    return line
+
+
 def plan_rows(
     kernel: Kernel,
     along: Sequence[Dimension],
@@ -50,28 +61,35 @@ def plan_rows(
     operands, working_size = len(kernel.storages), FORMATS[kernel.program.working].width // 8
     block = BLOCK_BYTES // working_size
     inner = simplified(along, 0, operands)
-    rows, *outer = simplified(others, 0, operands)
-    length = math.prod(dimension.size for dimension in inner)
+    outer = simplified(others, 0, operands)
+    length, all_rows = (math.prod(dimension.size for dimension in table) for table in (inner, outer))
+    levels = [node.level for node in (*kernel.operands, *kernel.program.outputs)]
+    rows = _line_of_rows(outer, levels)
     is_inner_axis = 0 < abs(rows.strides[0]) < abs(inner[0].strides[0])
     short, stages = SHORT_BLOCKS * block, stages_of(kernel.program, True)
-    across = length <= short or (is_inner_axis and rows.size >= _ROWS_TO_GO_ACROSS)
+    fills_a_tile = rows.size >= _FILL_TO_GO_ACROSS * block
+    across = length <= short or (is_inner_axis and fills_a_tile)
+    # A tile takes rows from several lines if one is too short.
+    is_gathered = across and not fills_a_tile and rows.size < all_rows
+    rows = rows._replace(size=all_rows) if is_gathered else rows
     segment = _segment_of_a_sum(inner, across) if len(stages) == 1 else _SEGMENT
     segments = max(length - short - 1, 0) // segment + 1
     longest = max(length - (segments - 1) * segment, min(length, segment))
-    rows_in_tile = (
-        block if across else min(max(_TILE_ELEMENTS // length, 1), host().vector_bytes // working_size)
-    )
-    tiles = ceiling(rows.size, rows_in_tile) * math.prod(dimension.size for dimension in outer)
+    lanes = host().vector_bytes // working_size
+    # Rows that share their cache lines are turned round together.
+    wanted = rows.size if is_inner_axis else max(_TILE_ELEMENTS // max(length, 1), 1)
+    rows_in_tile = block if across else min(wanted, lanes)
+    tiles = ceiling(rows.size, rows_in_tile) * (all_rows // max(rows.size, 1))
 
-    scratch, entries = 0, []
-    is_unbroken = len(inner) == 1 or (not across and inner[0].size % segment == 0)
-    for index, (storage, node) in enumerate(
-        zip(kernel.storages, [*kernel.operands, *kernel.program.outputs], strict=True)
-    ):
-        is_dense = is_unbroken and (rows if across else inner[0]).strides[index] == storage.size
-        needs_buffer = node.level == PER_ELEMENT and (across or not is_dense)
+    scratch, entries, swept = 0, [], rows if across else inner[0]
+    is_unbroken = not is_gathered and (len(inner) == 1 or (not across and inner[0].size % segment == 0))
+    if is_unbroken and not (across and rows.size < block):
+        kernel = kernel.spaced(swept.strides, (2,))
+    for index, (pitch, level) in enumerate(zip(kernel.pitches, levels, strict=True)):
+        is_dense = is_unbroken and swept.strides[index] == pitch
+        needs_buffer = level == PER_ELEMENT and (across or not is_dense)
         entries.append(Entry(rows.strides[index], is_dense, scratch))
-        scratch += needs_buffer * ceiling(rows_in_tile * longest * storage.size, 64) * 64
+        scratch += needs_buffer * ceiling(rows_in_tile * longest * pitch, 64) * 64
 
     grains = ceiling(max(length, 1) * rows_in_tile, kernel.grain)
     # Whole rows are better for the cache, so split them only when too few are left to go round evenly.
@@ -107,8 +125,8 @@ def plan_rows(
         return plan(Job(task, grain, grains, scratch), tiles, layout)
     passes = len(stages) + (kernel.program.outputs[-1].level == PER_ROW)
     partials = tiles * segments * partial_bytes(kernel)
-    return plan(
-        Job(task, ceiling(pieces, grains), ceiling(grains, pieces), scratch, passes, partials),
-        tiles * pieces,
-        layout,
-    )
+    # Waking threads would cost more than a pass that is seldom needed, or that only joins a few results.
+    is_light = [stage.guard is not None for stage in stages] + [segment != _BAND]
+    alone = sum(light << number for number, light in enumerate(is_light))
+    job = Job(task, ceiling(pieces, grains), ceiling(grains, pieces), scratch, passes, partials, alone)
+    return plan(job, tiles * pieces, layout)

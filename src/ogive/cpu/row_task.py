@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Literal, NamedTuple
 
 from ogive.cpu.code import Code, Value, Word
 from ogive.cpu.jit import new_function
 from ogive.cpu.kernel import Kernel
-from ogive.cpu.storage import Storage, load, store
-from ogive.cpu.strided import Block, copy_block, divided, locate
+from ogive.cpu.storage import load, store
+from ogive.cpu.strided import Block, copy_block, divided, locate, run_from
 from ogive.cpu.sweep import BLOCK_BYTES, Accumulator, Segment, Words, starting_state
 from ogive.cpu.sweep_across import Across
 from ogive.cpu.sweep_along import Along
@@ -34,6 +35,7 @@ class Header(NamedTuple):
     segment_length: int
     segments: int
     tiles: int
+    # Rows are numbered through the second table, and a tile stays within a line of this many.
     rows: int
     rows_in_tile: int
     pieces: int
@@ -47,6 +49,14 @@ class Entry(NamedTuple):
     # Whether a whole tile is dense the way that the sweep goes. If not, it is copied to the scratch memory.
     is_dense: int
     buffer_at: int
+
+
+class _Run(NamedTuple):
+    """Rows of a tile that are evenly spaced in every operand."""
+
+    first: Word
+    rows: Word
+    corners: list[Word]
 
 
 def partial_bytes(kernel: Kernel) -> int:
@@ -87,11 +97,7 @@ class _RowTask:
             line, place = divided(self.tile, tiles_in_line)
             first_row = place * header["rows_in_tile"]
             self.count = (header["rows"] - first_row).at_most(header["rows_in_tile"])
-            offsets = locate(self.outer, header["outer_rank"], line, self.operands)
-            self.corners = [
-                self.words[i + 1] + offset + first_row * self.row_strides[i]
-                for i, offset in enumerate(offsets)
-            ]
+            self._find_runs(line * header["rows"] + first_row)
             if piece is None:
                 self._write_tile()
             else:
@@ -102,13 +108,35 @@ class _RowTask:
         code.finish()
         return code
 
+    def _find_runs(self, first_row: Word) -> None:
+        code, line_bytes, done = self.code, 8 * (2 + self.operands), self.code.variable(0)
+        self._runs = code.stack(self.sweep.block * line_bytes)
+        self._runs_end = code.variable(self._runs)
+        with code.while_(lambda: done < self.count):
+            offsets = locate(self.outer, self.header["outer_rank"], first_row + done, self.operands)
+            rows = run_from(self.outer, first_row + done).at_most(self.count - done)
+            corners = (self.words[i + 1] + offset for i, offset in enumerate(offsets))
+            for index, word in enumerate((done, rows, *corners)):
+                self._runs_end[index] = word
+            self._runs_end.set(self._runs_end + line_bytes)
+            done.set(done + rows)
+
+    def _run_at(self, line: Word) -> _Run:
+        return _Run(line[0], line[1], [line[2 + i] for i in range(self.operands)])
+
+    @contextmanager
+    def _each_run(self) -> Iterator[_Run]:
+        with self.code.loop(self._runs, self._runs_end, 8 * (2 + self.operands)) as line:
+            yield self._run_at(line)
+
     def _write_tile(self) -> None:
         rows = self.invariants.inner()
         for index, node in enumerate(self.kernel.operands):
             if node.level == PER_ROW:
-                storage, buffer, array = self._row_value_blocks(index)
-                copy_block(storage.size, buffer, array, (1, self.count))
-                rows.known[node] = load(self.vectors, storage, buffer.address, self.sweep.row_vectors)
+                storage = self.kernel.storages[index]
+                buffer = self.code.stack(self.sweep.block * storage.size, zeroed=True)
+                self._transfer_row_values(index, buffer, inward=True)
+                rows.known[node] = load(self.vectors, storage, buffer, self.sweep.row_vectors)
         for number, stage in enumerate(self.stages):
             totals = (self._split_pass if self.variant.split else self._whole_pass)(number, stage, rows)
             for node in self.kernel.nodes:
@@ -117,18 +145,16 @@ class _RowTask:
         for index, output in enumerate(self.kernel.program.outputs, self.kernel.first_output):
             if output.level == PER_ROW:
                 with self._only_in_pass(len(self.stages)):
-                    storage, buffer, array = self._row_value_blocks(index)
-                    store(self.vectors, storage, rows.inner().compute([output])[0], buffer.address)
-                    copy_block(storage.size, array, buffer, (1, self.count))
+                    storage, buffer = self.kernel.storages[index], self.code.stack(BLOCK_BYTES)
+                    store(self.vectors, storage, rows.inner().compute([output])[0], buffer)
+                    self._transfer_row_values(index, buffer, inward=False)
 
-    def _row_value_blocks(self, operand: int) -> tuple[Storage, Block, Block]:
-        storage = self.kernel.storages[operand]
-        buffer = self.code.stack(self.sweep.block * storage.size, zeroed=True)
-        return (
-            storage,
-            Block(buffer, 0, storage.size),
-            Block(self.corners[operand], 0, self.row_strides[operand]),
-        )
+    def _transfer_row_values(self, operand: int, buffer: Word, inward: bool) -> None:
+        size = self.kernel.storages[operand].size
+        with self._each_run() as own:
+            dense = Block(buffer + own.first * size, 0, size)
+            array = Block(own.corners[operand], 0, self.row_strides[operand])
+            copy_block(size, *((dense, array) if inward else (array, dense)), (1, own.rows))
 
     def _only_in_pass(self, number: int) -> AbstractContextManager[object]:
         return self.code.when(self.split_words[0].equals(number)) if self.variant.split else nullcontext()
@@ -227,46 +253,39 @@ class _RowTask:
             self.code.either(is_strided, self.count < self.sweep.block) if self.variant.across else is_strided
         )
 
+    def _buffer(self, operand: int, length: Word) -> Segment:
+        pitch = self.kernel.pitches[operand]
+        line = self.code.constant(self.sweep.block) if self.variant.across else length
+        return Segment(self.scratch + self.buffers_at[operand], line * pitch)
+
     def _place(self, operand: int, offset: Word, length: Word) -> Segment:
-        size, step, is_copied = (
-            self.kernel.storages[operand].size,
-            self.inner[operand + 1],
-            self._is_copied(operand),
+        own = Segment(
+            self._run_at(self._runs).corners[operand] + offset,
+            self.inner[operand + 1] if self.variant.across else self.row_strides[operand],
         )
-        pitches = (
-            (self.sweep.block * size, step)
-            if self.variant.across
-            else (length * size, self.row_strides[operand])
-        )
-        addresses = self.scratch + self.buffers_at[operand], self.corners[operand] + offset
-        return Segment(self.code.select(is_copied, *addresses), self.code.select(is_copied, *pitches))
+        pairs = zip(self._buffer(operand, length), own, strict=True)
+        return Segment(*(self.code.select(self._is_copied(operand), *pair) for pair in pairs))
 
     def _transfer(self, operand: int, start: Word, length: Word, inward: bool) -> None:
         """Copy a segment to or from its buffer, in runs along the row's innermost dimension."""
-        code, size, done = self.code, self.kernel.storages[operand].size, self.code.variable(0)
-        buffer, step, row_stride = (
-            self.scratch + self.buffers_at[operand],
-            self.inner[operand + 1],
-            self.row_strides[operand],
-        )
+        code, storage, done = self.code, self.kernel.storages[operand], self.code.variable(0)
+        buffer = self._buffer(operand, length)
         if inward and self.variant.across:
             # Stale numbers in the spare lanes could send the whole tile down a rare branch.
             with code.when(self.count < self.sweep.block):
-                code.clear(buffer, length * (self.sweep.block * size))
+                code.clear(buffer.address, length * buffer.pitch)
         with code.while_(lambda: done < length):
             offset = locate(self.inner, self.header["inner_rank"], start + done, self.operands)[operand]
-            run_length = (self.inner[0] - divided(start + done, self.inner[0])[1]).at_most(length - done)
-            if self.variant.across:
-                dense = Block(buffer + done * (self.sweep.block * size), self.sweep.block * size, size)
-                array, counts = (
-                    Block(self.corners[operand] + offset, step, row_stride),
-                    (run_length, self.count),
+            elements = run_from(self.inner, start + done).at_most(length - done)
+            with self._each_run() as own:
+                # For rows and then for elements: the first one, how many, and the array's stride.
+                axes = (
+                    (own.first, own.rows, self.row_strides[operand]),
+                    (done, elements, self.inner[operand + 1]),
                 )
-            else:
-                dense = Block(buffer + done * size, length * size, size)
-                array, counts = (
-                    Block(self.corners[operand] + offset, row_stride, step),
-                    (self.count, run_length),
-                )
-            copy_block(size, *((dense, array) if inward else (array, dense)), counts)
-            done.set(done + run_length)
+                (line, column), counts, strides = zip(*axes[:: -1 if self.variant.across else 1], strict=True)
+                corner = buffer.address + line * buffer.pitch + column * storage.pitch
+                dense = Block(corner, buffer.pitch, storage.pitch)
+                array = Block(own.corners[operand] + offset, *strides)
+                copy_block(storage.size, *((dense, array) if inward else (array, dense)), counts)
+            done.set(done + elements)

@@ -21,6 +21,12 @@ class Storage(NamedTuple):
     kind: str
     size: int
     swapped: bool = False
+    # An input may also repeat one element (0), or have a gap after each (2).
+    spacing: int = 1
+
+    @property
+    def pitch(self) -> int:
+        return self.size * self.spacing
 
 
 MASK = Storage("mask", 1)
@@ -31,10 +37,21 @@ def float_storage(dtype: str) -> Storage:
 
 
 def load(vectors: Vectors, storage: Storage, address: Word, count: int) -> Bundle:
-    """`count` vectors of adjacent elements."""
-    raw_type = vectors.of(ir.IntType(8 * storage.size))
-    step = vectors.lanes * storage.size
-    return [_widen(vectors, storage, vectors.code.load(raw_type, address + i * step)) for i in range(count)]
+    """`count` vectors of successive elements."""
+    step = vectors.lanes * storage.pitch
+    return [_widen(vectors, storage, _load_bits(vectors, storage, address + i * step)) for i in range(count)]
+
+
+def _load_bits(vectors: Vectors, storage: Storage, address: Word) -> Value:
+    code, lanes, element = vectors.code, vectors.lanes, ir.IntType(8 * storage.size)
+    if storage.spacing == 0:
+        return vectors.splat(code.load(element, address))
+    first = code.load(vectors.of(element), address)
+    if storage.spacing == 1:
+        return first
+    # One element early, since the gap after the last element may lie outside the array's memory.
+    second = code.load(vectors.of(element), address + (lanes - 1) * storage.size)
+    return code.shuffle(first, second, [*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)])
 
 
 def _widen(vectors: Vectors, storage: Storage, raw: Value) -> Value:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from ogive.cpu.code import Code, Value, Word
+from ogive.cpu.code import WORD, Code, Value, Word
 from ogive.cpu.jit import compile_function, new_function, once
 
 
@@ -25,6 +25,11 @@ def locate(table: Word, rank: Word, index: Word, operands: int) -> list[Word]:
         for operand, offset in enumerate(offsets):
             offset.set(offset + position * line[operand + 1])
     return [offset + 0 for offset in offsets]
+
+
+def run_from(table: Word, index: Word) -> Word:
+    """How many elements, from this one on, lie along the innermost dimension."""
+    return table[0] - divided(index, table[0])[1]
 
 
 def divided(number: Word, divisor: Word) -> tuple[Word, Word]:
@@ -66,17 +71,33 @@ def _copier(size: int) -> int:
             with code.when(code.both(lines_left >= height, inner >= width)):
                 _write_transposing(size, destination, origin, (outer, inner), (height, width))
                 lines_left.set(0)
+    with code.when(code.both(to_step.equals(size), source_step.equals(size))):
+        for width in (32, 16, 8):
+            with code.when(inner * size >= width):
+                _write_adjacent(destination, origin, (lines_left, inner * size), width)
+                lines_left.set(0)
     with code.loop(0, lines_left) as line:
         _write_line(size, to + line * to_outer, to_step, source + line * source_outer, source_step, inner)
     code.finish()
     return compile_function(code)
 
 
+def _write_adjacent(to: Block, source: Block, counts: tuple[Word, Word], width: int) -> None:
+    """Lines of bytes, this many at a time. A line's last move overlaps the one before."""
+    code = to.address.code
+    with code.loop(0, counts[0]) as line, code.loop(0, counts[1], width) as index:
+        index = index.at_most(counts[1] - width)
+        moved = code.load(
+            ir.VectorType(WORD, width // 8), source.address + line * source.outer_stride + index
+        )
+        code.store(moved, to.address + line * to.outer_stride + index)
+
+
 def _write_line(size: int, to: Word, to_step: Word, source: Word, source_step: Word, count: Word) -> None:
     code, element, lanes = to.code, ir.IntType(8 * size), 32 // size
     done = code.variable(0)
-    # A repeated element, adjacent ones, or every other one move a vector at a time.
-    for step in (0, 1, 2):
+    # A repeated element, or every other one, moves a vector at a time.
+    for step in (0, 2):
         # With a gap after each element, the last vector's load would reach past the last of them.
         last_start = count - lanes - (step == 2)
         with (

@@ -27,7 +27,7 @@ class Across(Sweep):
             addresses = {node: place.address + position * place.pitch for node, place in places.items()}
             for node in self._arrays_to_prefetch(stage):
                 # The next tile's part of this line, whose first cache line may be this tile's last.
-                size = self.block * self._storage(node).size
+                size = self.block * self._storage(node).pitch
                 code.prefetch(addresses[node] + size + 64, size)
             terms, results = self._compute(stage, scope, addresses)
             self._store(results, addresses)

@@ -63,7 +63,7 @@ class Along(Sweep):
         def write_loop(scope: Scope) -> None:
             with self.code.loop(head, length, self.block) as index:
                 for node, address in self._moved(ahead, index).items():
-                    self.code.prefetch(address, self.block * self._storage(node).size)
+                    self.code.prefetch(address, self.block * self._storage(node).pitch)
                 at = self._moved(starts, index)
                 self._store(take(scope, at), at)
 
@@ -74,7 +74,7 @@ class Along(Sweep):
         return accumulators
 
     def _moved(self, addresses: Addresses, elements: Word) -> Addresses:
-        return {node: address + elements * self._storage(node).size for node, address in addresses.items()}
+        return {node: address + elements * self._storage(node).pitch for node, address in addresses.items()}
 
     def _join_ways(self, reduction: Node, addresses: Sequence[Word]) -> Words:
         vectors, lanes, ways = self.vectors, self.vectors.lanes, self.ways

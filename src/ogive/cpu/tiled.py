@@ -13,17 +13,15 @@ from ogive.layout import Dimension, ceiling, single, table
 
 # Elements in a tile: its buffers stay in the first-level cache.
 _TILE = 1024
-# A line this long is worth a call of its own.
-_LONG_LINE = 192
 
 
-def plan_tiles(kernel: Kernel, dense_task: int, dimensions: Sequence[Dimension]) -> Plan:
-    """For dimensions that are already simplified."""
+def plan_tiles(kernel: Kernel, dense_task: int, dimensions: Sequence[Dimension], is_direct: bool) -> Plan:
+    """For dimensions that are already simplified. `is_direct`: the dense task takes each line as it lies."""
     sizes = tuple(storage.size for storage in kernel.storages)
     columns, *outer = dimensions
     lines, *outer = outer or [single(len(sizes))]
     operands = list(zip(sizes, columns.strides, lines.strides, strict=True))
-    if all(step == size for size, step, _ in operands) and columns.size >= _LONG_LINE:
+    if is_direct:
         width, height = min(columns.size, 4 * _TILE), 1
     else:
         # Where an operand runs the other way, a square tile uses all of each cache line that it touches.
@@ -31,7 +29,7 @@ def plan_tiles(kernel: Kernel, dense_task: int, dimensions: Sequence[Dimension])
         width = min(columns.size, 32 if is_crossed else _TILE)
         height = min(lines.size, _TILE // width)
     in_place = [
-        step == size and (height == 1 or (width == columns.size and line_step == width * size))
+        is_direct or (step == size and (height == 1 or (width == columns.size and line_step == width * size)))
         for size, step, line_step in operands
     ]
     tiles = ceiling(columns.size, width) * ceiling(lines.size, height) * math.prod(d.size for d in outer)
