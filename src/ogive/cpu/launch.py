@@ -112,7 +112,7 @@ def _write_launch(code: Code, execute: Code) -> None:
         argument = arguments[index]
         values[index] = (argument + BODY_OFFSET)[0]
         with code.when((argument + TYPE_OFFSET)[0].equals(id(int))):
-            values[index] = code.call(python_api("PyLong_AsLongLong"), argument)
+            values[index] = code.call(python_api("PyLong_AsSsize_t"), argument)
     planned = code.call(python_api("PyBytes_AsString"), arguments[0])
     result = code.call(execute, planned, values[1], values + 8, count - 2) * id(None)
     code.call(python_api("Py_IncRef"), result, returns=VOID)

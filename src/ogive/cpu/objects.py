@@ -37,6 +37,16 @@ class Calls:
             self.stop_if(made.equals(0))
         return made + 0
 
+    def apply(self, function: Word, arguments: Word | int = 0, count: Word | int = 0) -> Word:
+        """Call a Python object with this many objects, which lie at an address."""
+        return self("PyObject_VectorcallDict", function, arguments, count, 0)
+
+    def apply_to(self, function: Word, *arguments: Word) -> Word:
+        places = self.code.stack(8 * len(arguments))
+        for index, argument in enumerate(arguments):
+            places[index] = argument
+        return self.apply(function, places, len(arguments))
+
     def keep(self, python_object: Word) -> None:
         self._made[self._count] = python_object
         self._count.set(self._count + 1)
@@ -65,10 +75,14 @@ class Calls:
 
 
 class Items:
-    """Objects gathered for a tuple."""
+    """Objects gathered for a tuple or a call."""
 
-    def __init__(self, calls: Calls, most: int = _MOST_OBJECTS) -> None:
-        self._calls, self._items, self.count = calls, calls.code.stack(8 * most), calls.code.variable(0)
+    def __init__(self, calls: Calls) -> None:
+        self._calls, self._items, self.count = (
+            calls,
+            calls.code.stack(8 * _MOST_OBJECTS),
+            calls.code.variable(0),
+        )
 
     def add(self, python_object: Word) -> None:
         self._items[self.count] = python_object
@@ -77,18 +91,14 @@ class Items:
     def __getitem__(self, index: Word) -> Word:
         return self._items[index]
 
+    def passed_to(self, function: Word) -> Word:
+        return self._calls.apply(function, self._items, self.count)
+
     def as_tuple(self) -> Word:
         code, made = self._calls.code, self._calls("PyTuple_New", self.count)
         with self._calls.if_going(), code.loop(0, self.count) as index:
             (made + tuple.__basicsize__)[index] = held(self[index])
         return made
-
-
-def tuple_of(calls: Calls, *objects: Word) -> Word:
-    items = Items(calls, len(objects))
-    for python_object in objects:
-        items.add(python_object)
-    return items.as_tuple()
 
 
 def item_of(python_tuple: Word, index: Word | int) -> Word:

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 from ogive.cpu.code import INT, VOID, Code, Value, Variable, Word
 from ogive.cpu.interpreter import TYPE_OFFSET, builtin, python_api
 from ogive.cpu.jit import compile_module, new_function, once
-from ogive.cpu.objects import Calls, Items, each_of, held, item_of, length_of, tuple_of
+from ogive.cpu.objects import Calls, Items, each_of, held, item_of, length_of
 
 MOST_REMEMBERED = 1024
-_MOST_ARGUMENTS, _MOST_FOR_ONE_KEY = 10, 8
+_MOST_ARGUMENTS, _MOST_FOR_ONE_KEY = 10, 32
 # An array without memory counts its offset from a null pointer, and no offset is larger than this.
 _LARGEST_OFFSET = 1 << 44
 
@@ -35,8 +35,8 @@ class Recipe(NamedTuple):
 
 class Library(NamedTuple):
     array_types: frozenset[type]
-    # A key holds each array's shape, every other argument, and these states of the thread.
-    shape_of: Callable[[Any], Any]
+    # A key holds each array's size, every other argument, and these states of the thread.
+    size_of: Callable[[Any], Any]
     states: tuple[Callable[[], Any], ...]
     # If one of these gives a true value, the call is declined before any array is touched.
     vetoes: tuple[Callable[[], Any], ...]
@@ -89,7 +89,7 @@ def _repeat() -> int:
                 result.set(0)
         with fine, calls.if_going():
             with code.when(recipe.equals(0)):
-                recipe.set(calls("PyObject_Call", library["find"], tuple_of(calls, key, out, arguments), 0))
+                recipe.set(calls.apply_to(library["find"], key, out, arguments))
                 result.set(recipe)
             with calls.if_going(), code.when(recipe.differs(id(None))):
                 result.set(_write_recipe(calls, recipe, words))
@@ -103,13 +103,13 @@ def _is_ordinary_error(code: Code) -> Value:
 
 
 def _write_key(calls: Calls, library: dict[str, Word], arrays: Items, addresses: Items) -> Word:
-    """It also gathers the arrays, each in a tuple of its own, and their addresses."""
+    """It also gathers the arrays and their addresses."""
     code, key = calls.code, Items(calls)
     out, arguments = code.arguments[1][0], code.arguments[1][1]
     with each_of(library["vetoes"]) as veto:
-        calls.stop_if(calls.is_true("PyObject_IsTrue", calls("PyObject_CallNoArgs", veto)))
+        calls.stop_if(calls.is_true("PyObject_IsTrue", calls.apply(veto)))
     with each_of(library["states"]) as state:
-        key.add(calls("PyObject_CallNoArgs", state))
+        key.add(calls.apply(state))
     count = length_of(arguments)
     calls.stop_if(count > _MOST_ARGUMENTS)
     with calls.if_going(), code.loop(0, count + 1) as index:
@@ -120,17 +120,16 @@ def _write_key(calls: Calls, library: dict[str, Word], arrays: Items, addresses:
         key.add(kind)
         with code.branch(calls.is_true("PySet_Contains", library["array_types"], kind)) as (array, other):
             with array:
-                alone = tuple_of(calls, argument)
-                address = calls("PyObject_Call", library["address_of"], alone, 0)
+                address = calls.apply_to(library["address_of"], argument)
                 addresses.add(address)
                 with (
                     calls.if_going(),
-                    code.when(code.call(python_api("PyLong_AsLongLong"), address) < _LARGEST_OFFSET),
+                    code.when(code.call(python_api("PyLong_AsSsize_t"), address) < _LARGEST_OFFSET),
                 ):
-                    is_null = calls("PyObject_Call", library["has_no_memory"], alone, 0)
+                    is_null = calls.apply_to(library["has_no_memory"], argument)
                     calls.stop_if(is_null.equals(id(True)))
-                arrays.add(alone)
-                key.add(calls("PyObject_Call", library["shape_of"], alone, 0))
+                arrays.add(argument)
+                key.add(calls.apply_to(library["size_of"], argument))
             with other:
                 key.add(argument)
     return key.as_tuple()
@@ -146,7 +145,7 @@ def _write_search(calls: Calls, recipes: Word, key: Word, arrays: Items) -> Vari
         with code.when(candidates.differs(0)), each_of(candidates) as candidate, code.when(recipe.equals(0)):
             recipe.set(item_of(candidate, 1))
             with code.loop(0, arrays.count) as index:
-                fits = calls("PyObject_Call", item_of(item_of(candidate, 0), index), arrays[index], 0)
+                fits = calls.apply_to(item_of(item_of(candidate, 0), index), arrays[index])
                 recipe.set(code.select(fits.equals(id(True)), recipe, 0))
     return recipe
 
@@ -157,19 +156,15 @@ def _write_recipe(calls: Calls, recipe: Word, words: Items) -> Word:
     makers, launch, parameters, finish = (item_of(recipe, index) for index in range(len(Recipe._fields)))
     address_of, found = item_of(code.arguments[0], Library._fields.index("address_of")), code.variable(0)
     with each_of(makers) as make:
-        found.set(calls("PyObject_CallNoArgs", make))
+        found.set(calls.apply(make))
         results.add(found)
-        words.add(calls("PyObject_Call", address_of, tuple_of(calls, found), 0))
+        words.add(calls.apply_to(address_of, found))
     with each_of(parameters) as parameter:
         words.add(parameter)
-    launched = calls("PyObject_Call", launch, words.as_tuple(), 0)
+    launched = words.passed_to(launch)
     found.set(code.select(results.count.equals(0), launched, found))
     with code.when(results.count > 1):
         found.set(results.as_tuple())
     with code.when(finish.differs(id(None))):
-        found.set(
-            calls(
-                "PyObject_Call", finish, tuple_of(calls, found, code.arguments[1][0], code.arguments[1][1]), 0
-            )
-        )
+        found.set(calls.apply_to(finish, found, code.arguments[1][0], code.arguments[1][1]))
     return code.select(calls.has_stopped.equals(0), found, 0)

@@ -6,11 +6,10 @@ The storages are PyTorch's own, so a result is an ordinary tensor that can be re
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
 import sys
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,44 +21,46 @@ from ogive.cpu.buffers import MOST_SPARE_BYTES, SPARE_BLOCKS
 LEAST_BYTES = 1 << 20
 
 
-class _Block(NamedTuple):
-    storage: torch.UntypedStorage
-    address: int
+# What torch.compile's own code makes its tensors with, in half the time of the public functions.
+_guards: Any = torch._C._dynamo.guards
 
-    def holders(self) -> tuple[int, int]:
-        """In C++, such as tensors, and in Python."""
-        return torch._C._storage_Use_Count(self.storage._cdata), sys.getrefcount(self.storage)
 
-    def is_spare(self, size: int) -> bool:
+class _Block:
+    def __init__(self, size: int, dtype: torch.dtype) -> None:
+        self.tensor = _guards._empty_strided_cpu((size // dtype.itemsize,), (1,), dtype)
+        self.storage = self.tensor.untyped_storage()
+        self._as_new = self._state()
+
+    def _state(self) -> tuple[object, ...]:
+        # Its holders are in C++, such as tensors, and in Python.
         # Sharing or resizing moves a storage, and NumPy's view of one fixes its size for good.
-        is_free = self.holders() == _UNUSED and self.storage.nbytes() == size
-        return is_free and self.storage.data_ptr() == self.address and self.storage.resizable()
+        holders = torch._C._storage_Use_Count(self.storage._cdata), sys.getrefcount(self.storage)
+        return holders, self.storage.nbytes(), self.storage.data_ptr(), self.storage.resizable()
+
+    def is_spare(self, size: int, dtype: torch.dtype) -> bool:
+        return self._as_new[1] == size and self.tensor.dtype is dtype and self._state() == self._as_new
 
 
-def _new_block(size: int) -> _Block:
-    storage = torch.UntypedStorage(size, device="cpu")  # type: ignore[no-untyped-call]
-    return _Block(storage, storage.data_ptr())
-
-
-_UNUSED = _new_block(1).holders()
 # The latest blocks, in use or not. A thread takes one out to look at it.
 _blocks: collections.deque[_Block] = collections.deque(maxlen=SPARE_BLOCKS)
 
 
-def _take(size: int) -> _Block:
-    with contextlib.suppress(IndexError):
+def _take(size: int, dtype: torch.dtype) -> _Block:
+    try:
         for _ in range(len(_blocks)):
-            block = _blocks.popleft()
-            if block.is_spare(size):
+            block = _blocks.pop()
+            if block.is_spare(size, dtype):
                 return block
-            _blocks.append(block)
-    return _new_block(size)
+            _blocks.appendleft(block)
+    except IndexError:
+        pass
+    return _Block(size, dtype)
 
 
 @never_compiled_alone
 def _reused(size: int, shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-    block = _take(size)
-    tensor = torch.empty(0, dtype=dtype, device="cpu").set_(block.storage, 0, shape, strides)
+    block = _take(size, dtype)
+    tensor: Tensor = _guards._reinterpret_tensor(block.tensor, shape, strides, 0)
     _blocks.append(block)
     return tensor
 
@@ -71,6 +72,4 @@ def maker_like(tensor: Tensor) -> Callable[[], Tensor]:
         return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=tensor.device)
     if LEAST_BYTES <= tensor.nbytes <= MOST_SPARE_BYTES:
         return functools.partial(_reused, tensor.nbytes, shape, strides, dtype)
-    # What torch.compile's own code allocates with, in half the time of torch.empty_strided.
-    empty = torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
-    return functools.partial(empty, shape, strides, dtype)
+    return functools.partial(_guards._empty_strided_cpu, shape, strides, dtype)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -54,7 +53,7 @@ def _has_no_memory(tensor: Tensor) -> bool:
 
 
 def _likeness_to(tensor: Tensor) -> Callable[[Tensor], bool]:
-    """The guard of torch.compile. It tests the dtype, device, strides and requires_grad in one call.
+    """The guard of torch.compile. It tests the dtype, device, shape, strides and requires_grad in one call.
 
     It also tests the dispatch keys of the tensor and the thread, which show autocast, tracing and torch.func.
     """
@@ -63,10 +62,10 @@ def _likeness_to(tensor: Tensor) -> Callable[[Tensor], bool]:
     return check
 
 
-# Sparse and nested tensors, and the wrappers of torch.func, have no address or no shape, and so no key.
+# Sparse tensors and the wrappers of torch.func have no address, and so no key.
 TENSORS = Library(
     array_types=frozenset((Tensor, torch.nn.Parameter)),
-    shape_of=operator.attrgetter("shape"),
+    size_of=Tensor.numel,
     states=(get_num_threads,),
     vetoes=(),
     likeness_to=_likeness_to,
@@ -82,7 +81,7 @@ def _have_kernel(call: Call, tensors: Sequence[Tensor]) -> bool:
         type(tensor) in TENSORS.array_types
         and tensor.device == tensors[0].device
         and (tensor.dtype in DTYPE_NAMES if i < count else tensor.dtype is torch.bool)
-        and not tensor.is_neg()
+        and not (tensor.is_neg() or tensor.is_nested)
         for i, tensor in enumerate(tensors)
     ) and has_kernels(tensors[0].device)
 
