@@ -15,6 +15,7 @@ from ogive.dtypes import FORMATS, Format, round_to_working, working_dtype
 
 # How often a node's value changes.
 PER_CALL, PER_ROW, PER_ELEMENT = range(3)
+_Value = TypeVar("_Value")
 
 
 class Node:
@@ -263,6 +264,16 @@ def in_order(
     for root in roots:
         visit(root)
     return list(seen)
+
+
+def evaluate(
+    roots: Sequence[Node], known: dict[Node, _Value], value_of: Callable[[Node], _Value]
+) -> list[_Value]:
+    """Add the roots, and all that they usually need, to `known`. What is rare is left to `value_of`."""
+    for node in in_order(roots, stop=known.__contains__, rare=False):
+        if node not in known:
+            known[node] = value_of(node)
+    return [known[root] for root in roots]
 
 
 def reduction_depths(program: Program) -> dict[Node, int]:

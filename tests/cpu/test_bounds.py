@@ -47,6 +47,9 @@ def test_row_kernels():
             x = ordinary((count, length), dtype)
             check("softmax", {"x": x, "mask": x > -4}, (1,), axis=1)
             check("softmax", {"x": x.T.copy(), "mask": x.T > -4}, (1,), axis=0)
+        for shape, dtype in itertools.product(((7, 5, 3), (9, 5, 8), (3, 70, 9), (2, 9, 40)), ("f2", "f4")):
+            check("softmax", {"x": ordinary(shape, dtype)}, (1, 2), axis=1)
+        check("softmax", {"x": ordinary(60_003)}, (2,))
         check("softmax", {"x": ordinary(100_003)}, (1,))
         print("done")
     """

@@ -162,6 +162,43 @@ def test_a_row_over_several_axes(name, shape, layout, thread_count, data):
     assert_same(as_rows(result), expected)
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("softmax.vjp", "float16"), ("logsumexp", "float32"), ("logsumexp.vjp", "float64")]
+)
+@seeded
+@given(
+    shape=st.lists(st.integers(2, 12) | st.integers(13, 140), min_size=3, max_size=4).filter(
+        lambda shape: math.prod(shape) < 300_000
+    ),
+    axis=st.integers(-3, 2),
+    layouts=st.lists(
+        st.sampled_from(["dense", "every other", "padded", "transposed"]), min_size=3, max_size=3
+    ),
+    thread_count=thread_counts,
+)
+def test_rows_whose_other_axes_lie_in_another_order_in_each_array(
+    name, dtype, shape, axis, layouts, thread_count
+):
+    function, x = form(name), ordinary(shape, dtype)
+    cotangent = ordinary(shape, dtype, 1).take([0], axis) if function.record.reduces else x + 1
+    arrays = [cotangent, x][-function.arity :]
+    options = {"keepdims": True} if function.record.reduces else {}
+    with threads(1):
+        as_rows = function(*(np.moveaxis(each, axis, -1).copy() for each in arrays), **options)
+    expected = np.moveaxis(as_rows, -1, axis)
+    moved = [LAYOUTS[layout](each) for layout, each in zip(layouts, arrays, strict=False)]
+    with threads(thread_count):
+        found = function(*moved, axis=axis, out=LAYOUTS[layouts[-1]](np.zeros_like(expected)), **options)
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(1003,), (3, 200), (300_001,)])
+def test_a_repeated_element(dtype, shape):
+    gate, value = varied(math.prod(shape), dtype).reshape(shape), ordinary((*shape[:-1], 1), dtype)
+    assert_same(form("swiglu")(gate, value), form("swiglu")(gate, np.broadcast_to(value, shape).copy()))
+
+
 @pytest.mark.parametrize("shape", [(100_000, 3), (5000, 40), (3, 100_000)])
 def test_a_summed_gradient(shape):
     arrays = ordinary(shape, seed=1), ordinary(shape), ordinary(shape[1], seed=2)

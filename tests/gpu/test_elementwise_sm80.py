@@ -5,6 +5,6 @@ from support.gpu_kernels import ELEMENTWISE, check_compiled_elementwise, in_ever
 
 
 @pytest.mark.parametrize("gpu", ["ptx"], indirect=True)
-@in_every_dtype(ELEMENTWISE, shift=0)
+@in_every_dtype(ELEMENTWISE)
 def test_compiled(gpu, case, dtype):
     check_compiled_elementwise(gpu, case, dtype, 80)

@@ -5,6 +5,6 @@ from support.gpu_kernels import ROWS, check_compiled_rows, in_every_dtype
 
 
 @pytest.mark.parametrize("gpu", ["ptx"], indirect=True)
-@in_every_dtype(ROWS, shift=0)
+@in_every_dtype(ROWS)
 def test_compiled(gpu, case, dtype):
     check_compiled_rows(gpu, case, dtype, 80)

@@ -42,13 +42,9 @@ ELEMENTWISE = [case for record in CATALOGUE.values() if record.kind != "row" for
 ROWS = [case for record in CATALOGUE.values() if record.kind == "row" for case in _cases(record)]
 
 
-def in_every_dtype(cases, shift=0, usual=pytest.mark.slow):
-    """One dtype for each case, in rotation, takes the `usual` marker. The others are for `-m exhaustive`."""
-    marked = [
-        pytest.param(case, dtype, marks=usual if (i + shift) % len(DTYPES) == j else pytest.mark.exhaustive)
-        for (i, case), (j, dtype) in itertools.product(enumerate(cases), enumerate(DTYPES))
-    ]
-    return pytest.mark.parametrize(("case", "dtype"), marked, ids=str)
+def in_every_dtype(cases):
+    every = pytest.mark.parametrize(("case", "dtype"), list(itertools.product(cases, DTYPES)), ids=str)
+    return lambda test: pytest.mark.slow(every(test))
 
 
 def check_elementwise(gpu, case, dtype, count):

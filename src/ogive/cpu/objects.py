@@ -32,10 +32,14 @@ class Calls:
         """A new object."""
         code, made = self.code, self.code.variable(0)
         with self.if_going():
-            made.set(code.call(python_api(name), *arguments))
-            self.keep(made)
-            self.stop_if(made.equals(0))
+            made.set(self.new(code.call(python_api(name), *arguments)))
         return made + 0
+
+    def new(self, made: Word) -> Word:
+        """Take charge of what a call gave: an object, or 0 on failure."""
+        self.keep(made)
+        self.stop_if(made.equals(0))
+        return made
 
     def apply(self, function: Word, arguments: Word | int = 0, count: Word | int = 0) -> Word:
         """Call a Python object with this many objects, which lie at an address."""

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from ogive.cpu import buffers
 from ogive.cpu.call_key import CallKey, is_type
-from ogive.cpu.code import INT, Code, Word
+from ogive.cpu.code import INT, Word
 from ogive.cpu.interpreter import BODY_OFFSET, builtin, python_api
 from ogive.cpu.jit import compile_module, new_function, once
 from ogive.cpu.launch import MAX_WORDS, Plan, runtime
 from ogive.cpu.numpy_api import NEW_FROM_DESCR, RETURN_SCALAR, SET_HANDLER, ArrayObject, numpy_api
-from ogive.cpu.objects import held, release
+from ogive.cpu.objects import Calls, Items, held, item_of, release
 from ogive.layout import as_words
 
 _MOST_REMEMBERED = 512
@@ -88,40 +88,35 @@ def forget_all() -> None:
 def _replay() -> int:
     code = new_function(3)
     own, arguments, count = code.arguments
-    entries, otherwise, shape_is_free = (code.call(python_api("PyTuple_GetItem"), own, i) for i in range(3))
-    key = CallKey(code, arguments, count, shape_is_free.equals(id(True)))
+    entries, otherwise, shape_is_free = (item_of(own, index) for index in range(3))
+    calls, key = Calls(code), CallKey(code, arguments, count, shape_is_free.equals(id(True)))
     name, entry, result = code.variable(id(None)), code.variable(0), code.variable(0)
-    with code.branch(key.length > 0) as (has_key, has_none):
-        with has_key:
-            name.set(code.call(python_api("PyBytes_FromStringAndSize"), key.address, key.length * 8))
-            with code.when(name.differs(0)):
-                # Held, because another thread may clear the memory while the kernel runs.
-                entry.set(held(code.call(python_api("PyDict_GetItem"), entries, name)))
-        with has_none:
-            held(name)
-    with code.when(name.differs(0)), code.branch(entry.differs(0)) as (known, unknown):
+    with code.when(key.length > 0):
+        name.set(calls("PyBytes_FromStringAndSize", key.address, key.length * 8))
+        with calls.if_going():
+            # Held, because another thread may clear the memory while the kernel runs.
+            entry.set(held(code.call(python_api("PyDict_GetItem"), entries, name)))
+            calls.keep(entry)
+    with code.branch(entry.differs(0)) as (known, unknown):
         with known:
-            result.set(_write_run(code, code.call(python_api("PyBytes_AsString"), entry), key))
-            release(entry)
+            result.set(_write_run(calls, code.call(python_api("PyBytes_AsString"), entry), key))
         with unknown:
-            passed_on = code.call(python_api("PyTuple_New"), count + 1)
-            with code.when(passed_on.differs(0)):
-                with code.loop(0, count + 1) as index:
-                    item = code.select(index.equals(0), name, arguments[(index - 1).at_least(0)])
-                    code.call(python_api("PyTuple_SetItem"), passed_on, index, held(item), returns=INT)
-                result.set(code.call(python_api("PyObject_Call"), otherwise, passed_on, 0))
-                release(passed_on)
-    release(name)
-    code.finish(result)
+            passed_on = Items(calls)
+            passed_on.add(name)
+            with code.loop(0, count) as index:
+                passed_on.add(arguments[index])
+            result.set(passed_on.passed_to(otherwise))
+    calls.finish(result)
     return compile_module(code, effort=0)(code)
 
 
-def _write_run(code: Code, entry: Word, key: CallKey) -> Word:
+def _write_run(calls: Calls, entry: Word, key: CallKey) -> Word:
     """The call's result, or 0 with an exception set."""
+    code, results = calls.code, Items(calls)
     _, arguments, count = code.arguments
     field = {name: entry[index] for index, name in enumerate(_Entry._fields)}
     following = code.variable(entry + 8 * len(field))
-    words, used = code.stack(8 * MAX_WORDS), code.variable(0)
+    words, used, result = code.stack(8 * MAX_WORDS), code.variable(0), code.variable(arguments[0])
 
     def add(word: Word) -> None:
         used.set(used + 1)
@@ -129,49 +124,26 @@ def _write_run(code: Code, entry: Word, key: CallKey) -> Word:
 
     with code.loop(1, count) as index, code.when(is_type(arguments[index], np.ndarray)):
         add((arguments[index] + BODY_OFFSET)[0])
-    results, made = code.stack(16), code.variable(0)
-    with code.while_(lambda: made < field["results"]):
+    with code.loop(0, field["results"]), calls.if_going():
         like = {name: following[index] for index, name in enumerate(_Result._fields)}
         shape = following + 8 * len(like)
         following.set(shape + like["rank"] * 16)
-        with code.branch(arguments[0].equals(id(None))) as (fresh, given):
-            with fresh:
-                results[made] = _write_allocation(like, shape, key)
-            with given:
-                results[made] = held(arguments[0])
-        with code.when(results[made].equals(0)):
-            with code.loop(0, made) as index:
-                release(results[index])
-            made.set(MAX_WORDS)
-        with code.when(made < MAX_WORDS):
-            add((results[made] + BODY_OFFSET)[0])
-            made.set(made + 1)
-    result, parameters = code.variable(0), following + 0
-    with code.when(made < MAX_WORDS):
+        with code.when(arguments[0].equals(id(None))):
+            result.set(calls.new(_write_allocation(like, shape, key)))
+        with calls.if_going():
+            results.add(result)
+            add((result + BODY_OFFSET)[0])
+    with calls.if_going():
         with code.loop(0, field["parameters"]) as index:
-            add(parameters[index])
+            add(following[index])
         items = code.select(key.is_dense.equals(1), key.size, field["items"])
-        with code.when(
-            code.call(runtime().execute, parameters + field["parameters"] * 8, items, words, used) > 0
-        ):
-            with code.branch(made.equals(2)) as (pair, single):
-                with pair:
-                    result.set(_pair(results))
-                with single:
-                    result.set(held(results[0]))
-            with code.when(field["gives_scalar"].differs(0)):
-                result.set(code.call(numpy_api(RETURN_SCALAR), result))
-        with code.loop(0, made) as index:
-            release(results[index])
-    return result
-
-
-def _pair(items: Word) -> Word:
-    code = items.code
-    pair: Word = code.call(python_api("PyTuple_New"), 2)
-    with code.when(pair.differs(0)), code.loop(0, 2) as index:
-        code.call(python_api("PyTuple_SetItem"), pair, index, held(items[index]), returns=INT)
-    return pair
+        planned = following + field["parameters"] * 8
+        calls.stop_if(code.call(runtime().execute, planned, items, words, used).equals(0))
+    with code.when(results.count > 1):
+        result.set(results.as_tuple())
+    with calls.if_going(), code.when(field["gives_scalar"].differs(0)):
+        result.set(calls.new(code.call(numpy_api(RETURN_SCALAR), held(result))))
+    return code.select(calls.has_stopped.equals(0), result, 0)
 
 
 def _write_allocation(field: dict[str, Word], shape: Word, key: CallKey) -> Word:

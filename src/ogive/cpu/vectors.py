@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from ogive.cpu.code import INT, WORD, Cell, Code, Type, Value, Word
 from ogive.dtypes import FORMATS
-from ogive.graph import Bits, Mask, Node, Program, in_order
+from ogive.graph import Bits, Mask, Node, Program, evaluate, in_order
 
 # Several native vectors, worked on in step to hide each other's latency. One vector stands for any number.
 Bundle = list[Value]
@@ -169,12 +169,11 @@ class Scope:
         return scope
 
     def compute(self, roots: Sequence[Node]) -> list[Bundle]:
-        for node in in_order(roots, stop=self.known.__contains__, rare=False):
-            if node not in self.known:
-                self.known[node] = self._rarely(node) if node.operation == "rarely" else self._emit(node)
-        return [self.known[root] for root in roots]
+        return evaluate(roots, self.known, self._emit)
 
     def _emit(self, node: Node) -> Bundle:
+        if node.operation == "rarely":
+            return self._rarely(node)
         bundles = [self.known[argument] for argument in node.arguments]
         count = max(map(len, bundles), default=1)
         return [

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 
 from ogive.gpu.source import Writer
-from ogive.graph import PER_ROW, Bits, Node, Program, in_order
+from ogive.graph import PER_ROW, Bits, Node, Program, evaluate, in_order
 
 Shape = tuple[int, ...]
 EXPRESSIONS = {
@@ -69,10 +69,10 @@ class _Scope:
         self.writer, self.known = writer, dict(known)
 
     def compute(self, roots: Sequence[Node]) -> list[str]:
-        for node in in_order(roots, stop=self.known.__contains__, rare=False):
-            if node not in self.known:
-                self.known[node] = self._rarely(node) if node.operation == "rarely" else self._print(node)
-        return [self.known[root] for root in roots]
+        return evaluate(roots, self.known, self._value_of)
+
+    def _value_of(self, node: Node) -> str:
+        return self._rarely(node) if node.operation == "rarely" else self._print(node)
 
     def _print(self, node: Node) -> str:
         writer, arguments = self.writer, [self.known[argument] for argument in node.arguments]

@@ -15,10 +15,11 @@ from ogive.arrays.cupy.values import (
     as_device_mask,
     checked_outs,
     common_device,
+    footprint_of,
     overlap,
 )
 from ogive.arrays.device_steps import plan_step
-from ogive.arrays.numpy.values import float_dtype, is_broadcast, is_python_number, storage_of
+from ogive.arrays.numpy.values import can_overwrite, float_dtype, is_python_number, model_for, storage_of
 from ogive.cpu.storage import MASK
 from ogive.dtypes import numpy_dtype
 
@@ -68,19 +69,15 @@ def _compute(arrangement: Arrangement, arrays: Sequence[Any], outs: Sequence[Any
 
 
 def _can_write(arrangement: Arrangement, arrays: Sequence[Any], out: Any, output: Spec) -> bool:
-    def place(array: Any) -> tuple[object, ...]:
-        return array.data.ptr, array.dtype, array.shape, array.strides
-
     # A second step would still need the inputs.
     may_be_in_place = len(arrangement.steps) == 1 and output.shape == arrangement.shape
-    shared = (array for array in arrays if overlap(out, array))
-    is_safe = all(may_be_in_place and place(array) == place(out) for array in shared)
+    shared = [footprint_of(array) for array in arrays if overlap(out, array)]
+    is_safe = can_overwrite(footprint_of(out), shared, may_be_in_place)
     return is_safe and out.dtype == numpy_dtype(output.dtype)
 
 
 def _new_array(shape: Shape, dtype: str, arrays: Sequence[Any]) -> Any:
-    # It takes the order in memory of an input, so that both are walked in step.
-    model = next((array for array in arrays if array.shape == shape and not is_broadcast(array)), None)
+    model = model_for(shape, arrays)
     make = (
         functools.partial(cupy.empty, shape) if model is None else functools.partial(cupy.empty_like, model)
     )

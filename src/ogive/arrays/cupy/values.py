@@ -58,11 +58,13 @@ def _checked_alignment(call: Call, name: str, array: Any) -> Any:
     return array
 
 
-def overlap(*pair: Any) -> bool:
+def footprint_of(array: Any) -> Any:
+    return numpy_values.footprint(array.data.ptr, array.shape, array.strides, array.itemsize)
+
+
+def overlap(a: Any, b: Any) -> bool:
     """CuPy's own test misses arrays that were imported apart, and its exact one waits for the device."""
-    return numpy_values.overlap(
-        *(numpy_values.footprint(a.data.ptr, a.shape, a.strides, a.itemsize) for a in pair)
-    )
+    return numpy_values.overlap(footprint_of(a), footprint_of(b))
 
 
 def checked_outs(call: Call, out: Any, shapes: Sequence[Shape]) -> list[Any]:

@@ -12,7 +12,7 @@ import numpy as np
 from ogive.arrays.arrangement import Spec, Step, strides_in
 from ogive.arrays.call import Shape
 from ogive.arrays.host_steps import plan_step
-from ogive.arrays.numpy.values import Array, is_broadcast, overlap, storage_of
+from ogive.arrays.numpy.values import Array, can_overwrite, model_for, overlap, storage_of
 from ogive.cpu import buffers
 from ogive.cpu.launch import Plan, runtime
 from ogive.cpu.storage import MASK
@@ -27,16 +27,8 @@ class Launch(NamedTuple):
     parameters: tuple[float, ...]
 
 
-def _is_same_memory(a: Array, b: Array) -> bool:
-    def place(array: Array) -> tuple[object, ...]:
-        return array.__array_interface__["data"][0], array.itemsize, array.shape, array.strides
-
-    return a is b or place(a) == place(b)
-
-
 def _new_array(output: Spec, arrays: Sequence[Array]) -> Array:
-    # It takes the order in memory of an input, so that both are walked in step.
-    model = next((array for array in arrays if array.shape == output.shape and not is_broadcast(array)), None)
+    model = model_for(output.shape, arrays)
     make, template = (np.empty, output.shape) if model is None else (np.empty_like, model)
     dtype = numpy_dtype(output.dtype)
     is_large = math.prod(output.shape) * dtype.itemsize >= buffers.LEAST_BYTES
@@ -57,7 +49,7 @@ def run_step(
     results, is_in_place = list[Array](), False
     for output, out in itertools.zip_longest(step.outputs, outs):
         shared = [] if out is None else [a for a in arrays if overlap(out, a)]
-        is_safe = out is not None and all(_is_same_memory(out, a) and out.shape == shape for a in shared)
+        is_safe = out is not None and can_overwrite(out, shared, out.shape == shape)
         if out is not None and is_safe and out.dtype == numpy_dtype(output.dtype):
             results.append(out)
             is_in_place = is_in_place or bool(shared)

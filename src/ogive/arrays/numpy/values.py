@@ -125,6 +125,20 @@ def is_broadcast(array: Any) -> bool:
     return any(size > 1 and not stride for size, stride in zip(array.shape, array.strides, strict=True))
 
 
+def model_for(shape: Shape, arrays: Sequence[Any]) -> Any:
+    """The input, if any, whose order in memory a new result takes, so that both are walked in step."""
+    return next((array for array in arrays if array.shape == shape and not is_broadcast(array)), None)
+
+
+def can_overwrite(out: Array, overlapped: Sequence[Array], is_whole: bool) -> bool:
+    """Only in place, element for element, and if `is_whole`: `out` has the shape that the kernel walks."""
+
+    def place(array: Array) -> tuple[object, ...]:
+        return array.__array_interface__["data"][0], array.itemsize, array.shape, array.strides
+
+    return all(is_whole and place(array) == place(out) for array in overlapped)
+
+
 def footprint(address: int, shape: Sequence[int], strides: Sequence[int], itemsize: int) -> Array:
     """For `overlap`: an array at these addresses, on whatever device. It must never be read."""
     layout = {"shape": tuple(shape), "strides": tuple(strides), "typestr": f"|V{itemsize}"}
