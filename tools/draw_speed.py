@@ -17,11 +17,11 @@ from matplotlib.figure import Figure
 
 from ogive.backends import BACKENDS
 from ogive.lab.bench.measurements import merge
+from ogive.lab.bench.parts import CROSSED_SIZES
 from ogive.lab.files import write_whole
 
 DOCS = Path(__file__).parents[1] / "docs"
 FUNCTIONS = ("tanh", "sigmoid", "softplus", "gelu", "silu", "softmax")
-SIZES = (2**12, 2**16, 2**20)
 PLAIN = {
     "dtype": "float32",
     "pass": "forward",
@@ -48,12 +48,12 @@ def points(function, cells, audit, exhaustive):
         for cell in cells
         if {**PLAIN, "function": function}.items() <= cell.items() and cell["part"] != "avx2"
     }
-    if not own.keys() >= set(SIZES):
+    if not own.keys() >= set(CROSSED_SIZES):
         raise SystemExit(
             f"the benchmark lacks {function} in float32 at 4k, 64k or 1M; run `ogive bench --grid`"
         )
-    for backend in (name for name in STYLES if all(name in own[size] for size in SIZES)):
-        entries = {own[size][backend]["entry"] for size in SIZES}
+    for backend in (name for name in STYLES if all(name in own[size] for size in CROSSED_SIZES)):
+        entries = {own[size][backend]["entry"] for size in CROSSED_SIZES}
         errors = [
             float(result["max_ulp"])
             for result in audit["results"]
@@ -66,7 +66,7 @@ def points(function, cells, audit, exhaustive):
                 f"the audit lacks {backend}'s {function} under {' or '.join(entries)}; see --help"
             )
         known = exhaustive[function]["value"]["float32"]["ulp"] if backend == "ogive" else 0
-        speed = geometric_mean(size / own[size][backend]["seconds"] / 1e9 for size in SIZES)
+        speed = geometric_mean(size / own[size][backend]["seconds"] / 1e9 for size in CROSSED_SIZES)
         yield backend, max(min(errors), known), speed
 
 

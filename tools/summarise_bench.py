@@ -11,11 +11,10 @@ from ogive.dtypes import DTYPES
 from ogive.functions import CATALOGUE
 from ogive.lab.bench.grid import INPUTS, LAYOUTS, MODEL_SHAPES, PASSES, make_cell
 from ogive.lab.bench.measurements import merge
-from ogive.lab.bench.parts import group_of
+from ogive.lab.bench.parts import CROSSED_SIZES, LARGEST, group_of
 from ogive.lab.bench.report import figure_text, notes, target_text, time_text
 from ogive.lab.bench.summary import LARGE
 from ogive.lab.bench.targets import judge
-from ogive.lab.numbers import ulp_text
 
 MAIN_PARTS = ("smooth", "piecewise", "gated", "rows", None)
 TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "mindspore": "MindSpore", "dask": "Dask"}
@@ -71,13 +70,14 @@ def by_function(cells, key):
     short = [dtype.replace("float", "f") for dtype in DTYPES]
     header = ["", *short, *(f"{dtype} back" for dtype in short), "Worst cell", "Through PyTorch"]
     what = "ratio" if key == "ratio" else "share of a copy's speed"
-    return f"Geometric means of the {what}, from 4k elements up, forward and then backward.", table(
-        header, rows
+    caption = (
+        f"Geometric means of the {what}, from 4k elements up. All but the last column are through NumPy."
     )
+    return caption, table(header, rows)
 
 
 def by_condition(cells):
-    ends = (LARGE, 2**16, 2**20, 2**24)
+    ends = (*CROSSED_SIZES, LARGEST)
     plain = having(cells, layout=LAYOUTS[0], inputs=INPUTS[0])
     groups = {
         name: having(plain, size=size) for name, size in zip(("4k", "64k", "1M", "16M"), ends, strict=True)
@@ -105,12 +105,11 @@ def by_shape(cells):
             text = make_cell(CATALOGUE["softmax"], "float32", "forward", *shape).shape_text
             own = having(plain, shape=text)
             for softmax in having(own, function="softmax", pass_="forward"):
-                peer = softmax["peer"] and f"{softmax['peer']}, {ulp_text(softmax['peer_ulp'] or 0)} ULP"
                 both = [
                     " / ".join(mean(having(own, function=name, pass_=pass_)) for pass_ in PASSES)
                     for name in names
                 ]
-                rows.append([kind, text, peer or "–", time_text(softmax["seconds"]), *both])
+                rows.append([kind, text, softmax["peer"] or "–", time_text(softmax["seconds"]), *both])
     header = ["Rows", "Shape", "softmax's fastest peer", "ogive's softmax", *names]
     return "Ratios in float32 through NumPy, forward / backward.", table(header, rows, 3)
 

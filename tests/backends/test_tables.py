@@ -29,7 +29,7 @@ WITH_AUTODIFF = [
     on(name, mode)
     for name, backend in BACKENDS.items()
     for mode in backend.modes
-    if name not in ("onnxruntime", "scipy") and (name, mode) != ("torch", "graph")
+    if backend.has_gradients and (name, mode) != ("torch", "graph")
 ]
 
 

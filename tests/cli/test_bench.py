@@ -21,7 +21,12 @@ def test_ogive_alone_forward_and_backward_with_its_start_time(run):
         assert record["copy_seconds"] > 0
         assert record["ulp"] <= 1
         assert record["peer"] is record["ratio"] is None
-    assert report["startup"].keys() == {"numpy_seconds", "ogive_seconds"}
+    assert report["startup"].keys() == {
+        "numpy_seconds",
+        "ogive_seconds",
+        "softmax_seconds",
+        "softmax_vjp_seconds",
+    }
     assert "[3/4] logsumexp bfloat16 backward 4x1k tails" in err
 
 

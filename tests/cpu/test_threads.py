@@ -8,6 +8,7 @@ from support.children import run_script
 from support.threads import threads
 
 import ogive
+from ogive.cpu.launch import Job, plan
 from ogive.cpu.threads import default_thread_count
 
 
@@ -91,3 +92,9 @@ def test_the_function_overrides_a_bad_variable():
         print(ogive.relu(1))
     """
     assert run_script(script, OGIVE_NUM_THREADS="all").split() == ["True", "1.0"]
+
+
+@pytest.mark.parametrize(("team_size", "grains", "most"), [(2, 4, 2), (64, 23, 1), (64, 24, 64)])
+def test_a_large_borrowed_team_is_started_only_for_more_work(team_size, grains, most):
+    own = plan(Job(task=7, grain=256), 256 * grains, [5, 6])
+    assert own.on_team(9, team_size) == plan(Job(7, 256, team=9, most_threads=most), own.items, [5, 6])

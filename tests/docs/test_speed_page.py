@@ -24,12 +24,13 @@ def tool(monkeypatch):
 def test_the_tables(tool):
     measured = scripted_grid(seconds=lambda cell: 6.0 if str(cell) == "gelu float16 backward 4k" else 1.0)
     lines = tool("summarise_bench").page(measured).splitlines()
-    assert "| Smooth | every cell ≥ 1× | **0.50×** (1 of 612 miss; mean 2.99×) | 3.00× |" in lines
+    count = sum((cell["part"], cell["interface"]) == ("smooth", "numpy") for cell in measured.results)
+    assert f"| Smooth | every cell ≥ 1× | **0.50×** (1 of {count} miss; mean 2.99×) | 3.00× |" in lines
     assert f"| tanh |{' 3.00 |' * 10}" in lines
     assert any(
         re.fullmatch(r"\| gelu (\| 3.00 ){4}\| [12]\.\d\d (\| 3.00 ){3}\| 0.50 \| 3.00 \|", s) for s in lines
     )
-    assert f"| classes | 100000x3 | PyTorch, 1.00 ULP | 1.00 s |{' 3.00 / 3.00 |' * 4}" in lines
+    assert f"| classes | 100000x3 | PyTorch | 1.00 s |{' 3.00 / 3.00 |' * 4}" in lines
     assert f"| PyTorch |{' 3.00 (3.00) |' * 8}" in lines
     assert "| tanh | 0.95 | 0.95 | 0.95 | – |" in tool("summarise_bench").page(scripted_grid("gpu"))
 

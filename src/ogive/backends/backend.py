@@ -64,6 +64,7 @@ class Backend:
     #: Expressions that copy `x` into `out`, the plain one first: the speed of memory.
     copies: tuple[str, ...] = ()
     cpu_only: bool = False
+    has_gradients: bool = True
     namesakes: tuple[Namesake, ...] = ()
     #: Entry point to the functions whose lines no test has held to the equation, for want of a CPU kernel.
     unproven: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

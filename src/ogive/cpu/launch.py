@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,8 +19,8 @@ from ogive.cpu.threads import checked_thread_count, default_thread_count
 from ogive.layout import as_words
 
 MAX_WORDS = 16
-# For less work than this, giving up the GIL costs more than it frees.
-_GRAINS_TO_RELEASE_GIL = 4
+# For less work than this, a second thread, or giving up the GIL, costs more than it gains.
+_GRAINS_FOR_TWO = 4
 
 
 class Job(NamedTuple):
@@ -49,10 +51,14 @@ class Plan(NamedTuple):
     words: bytes
     items: int
 
-    def on_team(self, team: int, most_threads: int = 0) -> Plan:
+    def on_team(self, team: int, most_threads: int) -> Plan:
         """The same plan within another library's limit, and on its threads if `openmp.team_of` found them."""
-        start, own = 8 * Job._fields.index("team"), as_words(team, most_threads)
-        return Plan(self.words[:start] + own + self.words[start + len(own) :], self.items)
+        job = Job(*struct.unpack_from(f"{len(Job._fields)}q", self.words))
+        # A whole team starts and is waited for, at a cost that grows with its depth.
+        if team and self.items * job.cost // job.grain < _GRAINS_FOR_TWO * math.log2(most_threads):
+            most_threads = 1
+        own = as_words(*job._replace(team=team, most_threads=most_threads))
+        return Plan(own + self.words[len(own) :], self.items)
 
 
 def plan(job: Job, items: int, layout: Sequence[int] = ()) -> Plan:
@@ -95,7 +101,7 @@ def _write_run(code: Code, pool: Pool) -> None:
 
 def _write_execute(code: Code, run: Code) -> None:
     thread_state = code.variable(0)
-    with code.when(_job(code)[1] >= _GRAINS_TO_RELEASE_GIL):
+    with code.when(_job(code)[1] >= _GRAINS_FOR_TWO):
         thread_state.set(code.call(python_api("PyEval_SaveThread")))
     succeeded = code.call(run, *code.arguments)
     with code.when(thread_state.differs(0)):

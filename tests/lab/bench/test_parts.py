@@ -48,6 +48,13 @@ def test_every_row_function_meets_every_models_shape():
     assert found >= set(product(rows, sum(MODEL_SHAPES.values(), ()), PASSES))
 
 
+def test_tails_and_masks_are_timed_apart_from_any_other_difficulty():
+    plain = [c for c in MAIN if (c.dtype, c.pass_, c.layout) == ("float32", "forward", "contiguous")]
+    assert {cell.record.name for cell in plain if cell.inputs == "tails"} == set(CATALOGUE)
+    masked = {(c.shape, c.axis) for c in plain if (c.record.name, c.inputs) == ("softmax", "masked")}
+    assert masked >= {*MODEL_SHAPES["attention"], *MODEL_SHAPES["vocabulary"]}
+
+
 def test_the_gpu_grid_has_2_to_the_28_elements_and_rows_of_128_to_256k():
     starting, *flat, rows = whole_grid("gpu")
     assert starting.beside_cpu

@@ -94,7 +94,7 @@ def test_the_means_are_geometric_and_leave_out_the_smallest_size(run):
         )
     )
     assert "20.00×" in text
-    assert "300 ms, 3.00× that of importing NumPy" in text
+    assert "tanh 300 ms (3.00×). Importing NumPy takes 100 ms" in text
 
 
 def test_interfaces_share_their_peers_and_a_slow_native_operator_runs_every_round_and_size(run):

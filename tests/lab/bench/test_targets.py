@@ -25,6 +25,23 @@ def test_one_slow_cell_misses_a_floor_and_not_a_mean():
     assert f"0.50× {slow.removesuffix(' through torch')}" in "".join(report(measured, "table"))
 
 
+def test_a_verdict_on_some_of_a_targets_cells_says_so():
+    measured = scripted_grid()
+    assert "so far" not in "".join(report(measured, "table"))
+    measured.results = [row for row in measured.results if row["function"] != "softmax"]
+    partial = {each["work"].split(",")[0] for each in judge(measured) if each["cells_untimed"]}
+    assert {"The five in float32", "Rows and gated"} <= partial
+    assert "Smooth" not in partial
+    assert "met so far" in "".join(report(measured, "table"))
+
+
+def test_the_first_result_is_judged_by_the_slowest_to_compile():
+    measured = scripted_grid()
+    measured.startup["softmax_vjp_seconds"] = 5.0
+    (verdict,) = (each for each in judge(measured) if not each["met"])
+    assert verdict["worst"][0] == {"cell": "vjp(softmax)", "figure": 5}
+
+
 def test_each_dtype_and_pass_has_its_own_mean():
     def seconds(cell):
         is_slow = (cell.dtype, cell.pass_, cell.record.family) == ("float64", "backward", "Self-gated")

@@ -15,9 +15,7 @@ _LIBRARIES = {"cpu": ("numpy",), "gpu": ("torch", "cupy"), "ascend": ()}
 
 class OgiveDriver(Driver):
     def start(self) -> None:
-        from importlib.metadata import version
-
-        self.version = version("ogive")
+        self.version = importlib.import_module("ogive").__version__
         reasons = []
         for library in _LIBRARIES[self.device]:
             try:

@@ -57,6 +57,7 @@ _NAMESAKES = (
 BACKEND = Backend(
     name="onnxruntime",
     title="ONNX Runtime",
+    has_gradients=False,
     install_hint="pip install onnxruntime",
     imports="import onnxruntime",
     modes=("graph",),

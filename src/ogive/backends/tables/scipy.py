@@ -66,6 +66,7 @@ _NAMESAKES = (
 BACKEND = Backend(
     name="scipy",
     title="SciPy",
+    has_gradients=False,
     install_hint="pip install scipy",
     imports="import numpy as np\nfrom scipy import special",
     takes_many_axes=True,

@@ -44,7 +44,7 @@ class Contender:
         """The default entry point, and the other ordinary ways to compute the same."""
         if self.gated_only and cell.record.kind != "gated":
             return []
-        if cell.pass_ == "backward" and self.backend.name in ("onnxruntime", "scipy"):
+        if cell.pass_ == "backward" and not self.backend.has_gradients:
             return []
         found = []
         for entry in (None, *_OTHER_WAYS):

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Final, TypeVar
 
+from ogive.backends.interfaces import INTERFACES
 from ogive.dtypes import DTYPES
 from ogive.functions import CATALOGUE, Activation
-from ogive.lab.bench.grid import LAYOUTS, MODEL_SHAPES, PASSES, TINY, Cell, Shape, in_order, make_cell
+from ogive.lab.bench.grid import INPUTS, LAYOUTS, MODEL_SHAPES, PASSES, TINY, Cell, Shape, in_order, make_cell
 from ogive.lab.compare import DEFAULT_FUNCTIONS
 
 T = TypeVar("T")
 Way = tuple[str, str]
 
-_CROSSED_SIZES: Final = (2**12, 2**16, 2**20)
+CROSSED_SIZES: Final = (2**12, 2**16, 2**20)
 LARGEST: Final = 2**24
 _ODD_SIZES: Final = (5003, 100003, 3000017)
 GPU_SIZE: Final = 2**28
@@ -58,7 +59,7 @@ def whole_grid(device: str) -> list[Part]:
 def _cpu_parts() -> list[Part]:
     everything, rows = list(CATALOGUE.values()), _group("row")
     avx2 = (
-        make_cell(record, *way, _turn(_CROSSED_SIZES, i + j))
+        make_cell(record, *way, _turn(CROSSED_SIZES, i + j))
         for i, record, j, way in _pairs(everything, _WAYS)
     )
     shown = [CATALOGUE[name] for name in (*DEFAULT_FUNCTIONS, "gelu", "swiglu")]
@@ -71,10 +72,7 @@ def _cpu_parts() -> list[Part]:
         Part("rows", _through([*_by_size(rows), *_by_model_shape(rows)])),
         Part("tiny", _through(_sampled_ways(everything, TINY, _SINGLE[:1]))),
         Part("avx2", _through(avx2), peer="torch", environment=_AVX2),
-        Part(
-            "interfaces",
-            _through(interfaces, ("numpy", "torch", "jax", "mindspore", "pandas", "xarray", "dask")),
-        ),
+        Part("interfaces", _through(interfaces, INTERFACES)),
         Part("load", _through(loaded)),
     ]
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -96,8 +94,10 @@ def _gpu_parts() -> list[Part]:
 
 
 def _by_size(records: Sequence[Activation]) -> Iterator[Cell]:
-    yield from _crossed(records, _WAYS, _CROSSED_SIZES)
+    yield from _crossed(records, _WAYS, CROSSED_SIZES)
     yield from _sampled_ways(records, LARGEST, _SINGLE)
+    for record, way in itertools.product(records, _SINGLE):
+        yield make_cell(record, *way, _ODD_SIZES[1], inputs="tails")
     for i, record, j, way in _pairs(records, _WAYS):
         # The size moves on a step after each cycle of the others, so that every pairing turns up.
         layout, inputs = _turn(_variants(record), i + j)
@@ -109,6 +109,8 @@ def _by_model_shape(records: Sequence[Activation]) -> Iterator[Cell]:
     for i, record, j, (shape, axis) in _pairs(records, shapes):
         for way in (*_SINGLE, _turn(_OTHER_WAYS, i + j)):
             yield make_cell(record, *way, shape, axis)
+        if (shape, axis) in (*MODEL_SHAPES["attention"], *MODEL_SHAPES["vocabulary"]):
+            yield make_cell(record, *_SINGLE[0], shape, axis, inputs="masked")
         layout, inputs = _turn(_variants(record)[1:], i + 3 * j)
         yield make_cell(record, *_turn(_WAYS, 2 * i + j), shape, axis, layout, inputs)
 
@@ -122,7 +124,7 @@ def _sampled_ways(records: Sequence[Activation], size: int, always: Sequence[Way
 
 
 def _variants(record: Activation) -> list[tuple[str, str]]:
-    inputs = ("normal", "tails", "masked")[: 3 if record.kind == "row" else 2]
+    inputs = INPUTS[: 3 if record.kind == "row" else 2]
     return [(layout, kind) for kind in inputs for layout in LAYOUTS]
 
 

@@ -11,6 +11,7 @@ from ogive.lab.bench.grid import cell_text, count_text
 from ogive.lab.bench.measurements import Measurements
 from ogive.lab.bench.parts import whole_grid
 from ogive.lab.bench.race import ROUNDS
+from ogive.lab.bench.startup import first_results
 from ogive.lab.bench.summary import IDENTITY, Row, means, name_of
 from ogive.lab.bench.targets import judge
 from ogive.lab.formats import csv_lines, grid, json_lines, markdown_text
@@ -102,7 +103,7 @@ def _targets_table(verdicts: Sequence[Row], markdown: bool) -> Iterator[str]:
         [
             verdict["work"] + f", through {verdict['interface']}" * several,
             target_text(verdict),
-            _VERDICTS[verdict["met"]],
+            _VERDICTS[verdict["met"]] + " so far" * (verdict["cells_untimed"] > 0),
             ("; " if markdown else "\n").join(
                 f"{figure_text(each['figure'], verdict['unit'])} {each['cell'].partition(' through')[0]}"
                 for each in verdict["worst"]
@@ -176,11 +177,12 @@ def notes(measured: Measurements) -> Iterator[str]:
         total = sum(len(part.cells) for part in whole_grid(measured.device))
         yield f"{timed:,} of the grid's {total:,} cells were timed."
     if measured.startup:
-        ours, numpy = measured.startup["ogive_seconds"], measured.startup["numpy_seconds"]
-        yield (
-            f"From starting Python to a first result: {time_text(ours)}, "
-            f"{_ratio_text(ours / numpy)} that of importing NumPy ({time_text(numpy)})."
+        numpy = measured.startup["numpy_seconds"]
+        times = ", ".join(
+            f"{name} {time_text(ours)} ({_ratio_text(ours / numpy)})"
+            for name, ours in first_results(measured.startup).items()
         )
+        yield f"From starting Python to a first result: {times}. Importing NumPy takes {time_text(numpy)}."
     if not measured.is_grid:
         yield (
             f"A ratio above 1 means that ogive is faster. Each time is {_STATISTIC}. "

@@ -1,7 +1,7 @@
 """The project's speed targets, each judged from the cells of the grid that it speaks of."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import Final, Literal
 
@@ -9,8 +9,9 @@ from ogive.dtypes import DTYPES
 from ogive.lab.bench.contenders import COMPILED
 from ogive.lab.bench.grid import PASSES, TINY, parse_shape
 from ogive.lab.bench.measurements import Measurements
-from ogive.lab.bench.parts import LARGEST
-from ogive.lab.bench.summary import Row, name_of
+from ogive.lab.bench.parts import LARGEST, whole_grid
+from ogive.lab.bench.startup import first_results
+from ogive.lab.bench.summary import Row, identity, name_of
 from ogive.lab.compare import DEFAULT_FUNCTIONS
 
 _WORST_SHOWN: Final = 3
@@ -33,11 +34,24 @@ class Target:
 
 def judge(measured: Measurements) -> list[Row]:
     """A verdict for each target and interface. `met` is None where no cell was measured."""
-    targets = _on_the_cpu(measured) if measured.device == "cpu" else _on_a_gpu(measured.results)
-    return [_verdict(target, interface) for target in targets for interface in target.interfaces]
+    pairs = zip(_targets(measured), _targets(_whole_grid_untimed(measured)), strict=True)
+    return [_verdict(target, whole, interface) for target, whole in pairs for interface in target.interfaces]
 
 
-def _verdict(target: Target, interface: str) -> Row:
+def _targets(measured: Measurements) -> Iterator[Target]:
+    return _on_the_cpu(measured) if measured.device == "cpu" else _on_a_gpu(measured.results)
+
+
+def _whole_grid_untimed(measured: Measurements) -> Measurements:
+    rows = [
+        {**identity(cell), "interface": cell.interface, "part": part.name}
+        for part in whole_grid(measured.device)
+        for cell in part.cells
+    ]
+    return replace(measured, results=rows, load=[row for row in rows if row["part"] == "load"])
+
+
+def _verdict(target: Target, whole: Target, interface: str) -> Row:
     rated = [(target.figure(row), row) for row in target.rows if row["interface"] == interface]
     sign = -1 if target.rule == "most" else 1
     cells = sorted(((f, row) for f, row in rated if f is not None), key=lambda cell: sign * cell[0])
@@ -54,6 +68,7 @@ def _verdict(target: Target, interface: str) -> Row:
         "met": None if figure is None else sign * figure >= sign * target.limit,
         "geometric_mean": mean,
         "cells": len(cells),
+        "cells_untimed": sum(row["interface"] == interface for row in whole.rows) - len(rated),
         "cells_short": sum(sign * figure < sign * target.limit for figure in figures),
         "worst": [
             {"cell": row.get("name") or name_of(row), "figure": figure}
@@ -89,9 +104,12 @@ def _on_the_cpu(measured: Measurements) -> Iterator[Target]:
     yield Target(
         f"{TINY} elements, against frameworks", "least", 1, _against_frameworks, tiny, interfaces=only
     )
-    start = [{"name": "tanh", "interface": "numpy", **measured.startup}] if measured.startup else []
+    start = [
+        {"name": name, "interface": "numpy", "own": seconds, **(measured.startup or {})}
+        for name, seconds in first_results(measured.startup).items()
+    ]
     work = "First result, over import numpy's time"
-    yield Target(work, "most", 4, _quotient("ogive_seconds", "numpy_seconds"), start, interfaces=only)
+    yield Target(work, "most", 4, _quotient("own", "numpy_seconds"), start, interfaces=only)
     work = "One of two cores busy, over the quiet time"
     yield Target(work, "most", 3, _quotient("busy_seconds", "quiet_seconds"), measured.load)
     yield Target("Idle, of one core", "most", _NO_USE, lambda row: row["idle_share"], measured.load, "%")
