@@ -62,6 +62,7 @@ def test_gradients_have_distinct_names_and_give_their_equations():
     assert len({each.function.__name__ for each in FORMS}) == len(FORMS)
     for each in FORMS:
         assert each.record.equation_text in each.function.__doc__
+        assert typing.get_type_hints(each.function)
 
 
 def test_a_pickled_gradient_loads_in_a_process_that_has_not_made_it():

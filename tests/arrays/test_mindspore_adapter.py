@@ -149,6 +149,7 @@ def test_derivatives_and_vjps_are_differentiable(ms, cell):
     assert_same(value, apply(x, np.float32(3)))
     curve = ogive.derivative(ogive.softplus, 2)(x, beta=2) + 3 * ogive.derivative(ogive.tanh, 2)(x)
     np.testing.assert_allclose(d_x, curve, rtol=1e-13)
+    assert_same(ms.grad(slope)(ms.Tensor(x)).asnumpy(), ogive.derivative(ogive.softplus, 2)(x))
     assert d_scale.dtype == np.float32
     assert d_scale == pytest.approx(ogive.derivative(ogive.tanh)(x).sum())
 

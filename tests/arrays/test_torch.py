@@ -147,6 +147,11 @@ def freed(x, offset):
         (lambda x: ogive.gelu(x.to_sparse_csr()), TypeError, "sparse_csr"),
         (lambda x: ogive.gelu(x.to_mkldnn()), TypeError, "mkldnn"),
         (lambda x: ogive.gelu(torch.nested.nested_tensor([x, x[:1]])), TypeError, "nested"),
+        (
+            lambda x: [ogive.gelu(each) for each in (x, torch.nested.nested_tensor(list(x)))],
+            TypeError,
+            "nested",
+        ),
         (lambda x: ogive.gelu(quantized(x)), TypeError, "not torch.qint8"),
         (lambda x: ogive.gelu(x + 1j), TypeError, "not torch.complex64"),
         (lambda x: ogive.gelu(x.to(torch.float8_e5m2)), TypeError, "not torch.float8_e5m2"),

@@ -1,5 +1,8 @@
 """CuPy's arrays follow the conventions. Offline, a stand-in plays CuPy."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from support.gpus import on
@@ -94,3 +97,39 @@ def test_calls_on_a_stream_run_in_its_order(gpu):
             x, expected = ogive.softplus(x[::-1].astype("float32")), ogive.softplus(expected[::-1])
         stream.synchronize()
         assert_same(x.get(), expected)
+
+
+@on("interpreter")
+@pytest.mark.parametrize("capturing", [False, True])
+def test_temporaries_outlive_a_call_only_in_a_capture(gpu, monkeypatch, capturing):
+    made, empty, full = [], gpu.cupy.empty, gpu.cupy.full
+
+    def watched(array):
+        made.append(weakref.ref(array.host))
+        return array
+
+    x = gpu.send(ordinary(17_000))
+    monkeypatch.setattr(gpu.cupy.cuda, "alloc", lambda size: watched(empty(size, np.uint8)).data)
+    monkeypatch.setattr(gpu.cupy, "full", lambda *arguments: watched(full(*arguments)))
+    with gpu.cupy.cuda.Stream() as stream:
+        stream.capturing = capturing
+        result = weakref.ref(ogive.vjp(ogive.prelu)(x, x, 0.5)[0].host)
+    gc.collect()
+    assert [each() is not None for each in made] == [capturing] * 2
+    assert result() is None
+
+
+@on("device")
+def test_a_captured_graph_leaves_later_arrays_alone(gpu):
+    values = ordinary((4, 100_000))
+    with gpu.cupy.cuda.Stream(non_blocking=True) as stream:
+        x = gpu.send(values)
+        expected = ogive.softmax(ogive.prelu(x, 0.5)).get()
+        stream.begin_capture()
+        inner = ogive.prelu(x, 0.5)
+        result = ogive.softmax(inner)
+        graph = stream.end_capture()
+        later = [gpu.cupy.full(128 << i % 12, 7, "float32") for i in range(48)]
+        graph.launch(stream)
+        assert_same(result.get(), expected)
+        assert all((each.get() == 7).all() for each in later)

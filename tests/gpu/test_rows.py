@@ -15,6 +15,7 @@ from support.samples import as_tuple, assert_same, ordinary
 
 import ogive
 from ogive import exact
+from ogive.functions.computation import computation
 from ogive.gpu import split_rows
 
 each_way = pytest.mark.parametrize("is_vjp", [False, True], ids=["value", "vjp"])
@@ -77,6 +78,20 @@ def test_long_rows(gpu, measures, record, dtype, is_vjp):
 @pytest.mark.parametrize("case", gpu_kernels.ROWS, ids=str)
 def test_every_formula(gpu, case):
     check_rows(gpu, case, "float32", (5, 12), is_masked=case.has_parameters)
+    if gpu.is_real:
+        check_rows(gpu, case, "float32", (2, 33_000), is_masked=case.has_parameters)
+
+
+@on(slow=["ptx"])
+@pytest.mark.parametrize(
+    "case",
+    [c for c in gpu_kernels.ROWS if c.has_parameters and c.computation.record.name == "softmax"],
+    ids=str,
+)
+def test_a_split_row_with_a_temperature_or_tangents_compiles(gpu, case):
+    with gpu_kernels.compiled_for(gpu, 90):
+        check_rows(gpu, case, "float32", (1, 17_000 if case.computation.degree == 2 else 33_000))
+    assert gpu.stand_in.queued[-1].name == "ogive_split_rows"
 
 
 @on("interpreter", "device", slow=["ptx"])
@@ -131,6 +146,9 @@ def test_a_row_has_the_same_bits_whole_or_split(gpu, name, dtype, length):
 @pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp", "softmax.vjp"])
 @pytest.mark.parametrize(("count", "length"), [(700, 50_257), (300, 262_144), (9, 5_000_000)])
 def test_programs_that_share_rows_do_not_race(gpu, name, count, length):
+    check_rows(
+        gpu, gpu_kernels.Case(computation(form(name).record, 0, "vjp" in name), False), "float32", (2, length)
+    )
     arrays, first = check_same_bits(gpu, name, "float32", count, length)
     sent = [gpu.send(array) for array in arrays]
     for _ in range(10):

@@ -24,7 +24,10 @@ class _Device:
 
 class _Stream:
     def __init__(self, non_blocking=False):
-        self.ptr = id(self)
+        self.ptr, self.capturing = id(self), False
+
+    def is_capturing(self):
+        return self.capturing
 
     def __enter__(self):
         _current.streams[_current.device] = self

@@ -10,6 +10,7 @@ from typing import Any
 from numpy import ndarray  # noqa: F401
 
 from ogive.api.calls import for_mindspore_graphs, only_dim, record_of  # noqa: F401
+from ogive.arrays.call import Axis  # noqa: F401
 from ogive.arrays.entry import entry_of
 from ogive.functions import CATALOGUE
 from ogive.functions.computation import computation
@@ -17,7 +18,7 @@ from ogive.functions.computation import computation
 # By order of derivative, with 0 for the vjp: how its name ends, and how its docstring starts.
 _ENDINGS = ("vjp", "derivative", "derivative2")
 _TITLES = ("The gradient", "The derivative", "The second derivative")
-# Binding arguments by hand would take longer than a small array's kernel.
+# Binding arguments by hand would take longer than a small array's kernel. The unused imports are for this.
 _DEFINITION = """def {name}({signature}:
     way_in = _{name}_entry.from_numpy if type({first}) is ndarray else _{name}_entry.from_anything
     return way_in(out, {arguments})
@@ -62,7 +63,7 @@ vars(_define)["_dynamo_marked_constant"] = True
 def __getattr__(name: str) -> Any:
     """For a pickle from another process."""
     function_name, _, ending = name.rpartition("_")
-    if function_name not in CATALOGUE or ending not in _ENDINGS:
+    if function_name not in CATALOGUE or ending not in _ENDINGS[: len(CATALOGUE[function_name].formulas)]:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return globals()[_define(function_name, _ENDINGS.index(ending))]
 

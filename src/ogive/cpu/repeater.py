@@ -16,7 +16,7 @@ from ogive.cpu.jit import compile_module, new_function, once
 from ogive.cpu.objects import Calls, Items, each_of, held, item_of, length_of
 
 MOST_REMEMBERED = 1024
-_MOST_ARGUMENTS, _MOST_FOR_ONE_KEY = 10, 32
+_MOST_ARGUMENTS, _MOST_FOR_ONE_KEY = 10, 8
 # An array without memory counts its offset from a null pointer, and no offset is larger than this.
 _LARGEST_OFFSET = 1 << 44
 
@@ -35,8 +35,8 @@ class Recipe(NamedTuple):
 
 class Library(NamedTuple):
     array_types: frozenset[type]
-    # A key holds each array's size, every other argument, and these states of the thread.
-    size_of: Callable[[Any], Any]
+    # A key holds each array's shape, every other argument, and these states of the thread.
+    shape_of: Callable[[Any], Any]
     states: tuple[Callable[[], Any], ...]
     # If one of these gives a true value, the call is declined before any array is touched.
     vetoes: tuple[Callable[[], Any], ...]
@@ -129,7 +129,7 @@ def _write_key(calls: Calls, library: dict[str, Word], arrays: Items, addresses:
                     is_null = calls.apply_to(library["has_no_memory"], argument)
                     calls.stop_if(is_null.equals(id(True)))
                 arrays.add(argument)
-                key.add(calls.apply_to(library["size_of"], argument))
+                key.add(calls.apply_to(library["shape_of"], argument))
             with other:
                 key.add(argument)
     return key.as_tuple()

@@ -101,7 +101,10 @@ class Device:
             text = c_char_p()
             self._library.cuGetErrorString(status, byref(text))
             reason = (text.value or b"unknown error").decode()
-            raise RuntimeError(f"on GPU {self._index}, {name} failed with CUDA error {status}: {reason}")
+            hint = "; is the driver older than the CUDA that Triton carries?" * (name == "cuModuleLoadData")
+            raise RuntimeError(
+                f"on GPU {self._index}, {name} failed with CUDA error {status}: {reason}{hint}"
+            )
 
 
 device = functools.cache(Device)

@@ -23,6 +23,9 @@ from ogive.arrays.numpy.values import can_overwrite, float_dtype, is_python_numb
 from ogive.cpu.storage import MASK
 from ogive.dtypes import numpy_dtype
 
+# A captured graph goes on using a call's temporaries, which CuPy's pool would hand out again.
+_kept_for_graphs: list[object] = []
+
 
 def apply(call: Call, operands: Sequence[Any], out: Any = None, mask: Any = None) -> Any:
     """Every check comes before the first write."""
@@ -38,19 +41,34 @@ def apply(call: Call, operands: Sequence[Any], out: Any = None, mask: Any = None
             arrays.append(as_device_mask(call, mask))
         arrangement = arrange(call, specs, None if mask is None else arrays[-1].shape)
         targets = checked_outs(call, out, [result.shape for result in arrangement.results])
-        written = _compute(arrangement, arrays, targets, device.id)
+        stream, scratch = cupy.cuda.get_current_stream(), list[object]()
+        written = _compute(arrangement, arrays, targets, (device.id, stream.ptr), scratch)
         results = [_delivered(*each) for each in zip(written, targets, arrangement.results, strict=True)]
+        callers = set(map(id, (*operands, mask, *results)))
+        temporaries = [each for each in (*arrays, *written, *scratch) if id(each) not in callers]
+        if temporaries and stream.ptr and stream.is_capturing():
+            _kept_for_graphs.extend(temporaries)
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _compute(arrangement: Arrangement, arrays: Sequence[Any], outs: Sequence[Any], device: int) -> list[Any]:
-    """Each result, in its `out` where a kernel can write that."""
+def _compute(
+    arrangement: Arrangement,
+    arrays: Sequence[Any],
+    outs: Sequence[Any],
+    queue: tuple[int, int],
+    scratch: list[object],
+) -> list[Any]:
+    """Each result, in its `out` where a kernel can write that. `queue` is the device and the stream."""
+
+    def allocate(size: int) -> tuple[object, int]:
+        scratch.append(memory := cupy.cuda.alloc(size))
+        return memory, memory.ptr
+
     count, written = len(arrangement.call.computation.operands), list[Any]()
     storages = [storage_of(array.dtype) for array in arrays[:count]] + [MASK] * (len(arrays) - count)
     strides = [
         strides_in(view, a.shape, a.strides) for view, a in zip(arrangement.views, arrays, strict=True)
     ]
-    stream = cupy.cuda.get_current_stream().ptr
     for step in arrangement.steps:
         own = []
         for output, result, out in zip(
@@ -63,7 +81,7 @@ def _compute(arrangement: Arrangement, arrays: Sequence[Any], outs: Sequence[Any
             own_strides = [strides_in(output.shape, a.shape, a.strides) for output, a in pairs]
             plan = plan_step(step, arrangement.shape, storages, strides + own_strides)
             addresses = [array.data.ptr for array in (*arrays, *own)]
-            plan.launch(addresses, arrangement.parameters, device, stream, _allocate)
+            plan.launch(addresses, arrangement.parameters, *queue, allocate)
         written += own
     return written
 
@@ -82,11 +100,6 @@ def _new_array(shape: Shape, dtype: str, arrays: Sequence[Any]) -> Any:
         functools.partial(cupy.empty, shape) if model is None else functools.partial(cupy.empty_like, model)
     )
     return make(dtype=numpy_dtype(dtype))
-
-
-def _allocate(size: int) -> tuple[object, int]:
-    memory = cupy.cuda.alloc(size)
-    return memory, memory.ptr
 
 
 def _delivered(written: Any, out: Any, result: Spec) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,7 +54,7 @@ def _has_no_memory(tensor: Tensor) -> bool:
 
 
 def _likeness_to(tensor: Tensor) -> Callable[[Tensor], bool]:
-    """The guard of torch.compile. It tests the dtype, device, shape, strides and requires_grad in one call.
+    """The guard of torch.compile. It tests the dtype, device, strides and requires_grad in one call.
 
     It also tests the dispatch keys of the tensor and the thread, which show autocast, tracing and torch.func.
     """
@@ -62,10 +63,11 @@ def _likeness_to(tensor: Tensor) -> Callable[[Tensor], bool]:
     return check
 
 
-# Sparse tensors and the wrappers of torch.func have no address, and so no key.
+# Sparse and nested tensors, and the wrappers of torch.func, have no address or no shape, and so no key.
+# That keeps them from the guard, which would abort the process on a tensor without strides.
 TENSORS = Library(
     array_types=frozenset((Tensor, torch.nn.Parameter)),
-    size_of=Tensor.numel,
+    shape_of=operator.attrgetter("shape"),
     states=(get_num_threads,),
     vetoes=(),
     likeness_to=_likeness_to,
@@ -81,7 +83,7 @@ def _have_kernel(call: Call, tensors: Sequence[Tensor]) -> bool:
         type(tensor) in TENSORS.array_types
         and tensor.device == tensors[0].device
         and (tensor.dtype in DTYPE_NAMES if i < count else tensor.dtype is torch.bool)
-        and not (tensor.is_neg() or tensor.is_nested)
+        and not tensor.is_neg()
         for i, tensor in enumerate(tensors)
     ) and has_kernels(tensors[0].device)
 

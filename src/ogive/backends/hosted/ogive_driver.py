@@ -23,7 +23,7 @@ class OgiveDriver(Driver):
                 self._holder: Driver = module.DRIVER("", self.device, "eager", self.threads, self.timing)
                 break
             except (ImportError, NoDevice) as reason:
-                reasons.append(str(reason))
+                reasons.append(" ".join(str(reason).replace("=", "").split()))
         else:
             needs = f"it needs PyTorch or CuPy to hold its arrays there ({'; '.join(reasons)})"
             raise NoDevice(needs if reasons else "it has no kernels for that device")

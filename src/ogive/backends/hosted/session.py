@@ -28,9 +28,6 @@ class _Timed(NamedTuple):
     """One way to run one of the operators on offer."""
 
     position: int
-    line: Line
-    dtype: str
-    backward: bool
     #: Backward, the cotangent comes first.
     tensors: list[Tensor]
     call: Call
@@ -130,8 +127,11 @@ class Session:
             raise RuntimeError("no call has been prepared for timing")
         if measure == "round_trip":
             arrays = tuple(np.array(driver.array(tensor)) for tensor in timed.tensors)
-            trip = functools.partial(self._run, timed.line, "vjp" if timed.backward else 0, arrays)
-            trip()  # This may compile.
+
+            def trip() -> list[Array]:
+                driver.finish([driver.tensor(array) for array in arrays])
+                return [driver.array(result) for result in _results_of(timed.call())]
+
             figure = timing.median(trip, lambda arrived: None, seconds)
         elif measure == "median":
             figure = self._median(timed.call, seconds)
@@ -161,10 +161,8 @@ class Session:
             results = call()
             driver.finish(results)
             first_seconds = building + time.perf_counter() - start
-            # A copy need return nothing, and a backward step has no gradient for a constant.
-            several = results if isinstance(results, (tuple, list)) else [results]
-            self._checked(line, work.dtype, [result for result in several if result is not None])
-            ways.append(_Timed(position, line, work.dtype, work.backward, tensors, call, first_seconds))
+            self._checked(line, work.dtype, _results_of(results))
+            ways.append(_Timed(position, tensors, call, first_seconds))
         return ways
 
     def _build_afresh(self, line: Line, dtype: str, order: int | str) -> Function:
@@ -201,6 +199,12 @@ class Session:
 
 def _line(operator: wire.Header) -> Line:
     return Line(operator["expression"], tuple(operator["operands"]))
+
+
+def _results_of(returned: Any) -> list[Tensor]:
+    """A copy need return nothing, and a backward step has no gradient for a constant."""
+    several = returned if isinstance(returned, (tuple, list)) else [returned]
+    return [result for result in several if result is not None]
 
 
 def _joined_beforehand(line: Line, work: Workload) -> tuple[Line, Workload]:
