@@ -1,4 +1,4 @@
-"""Draw the README's picture, docs/pictures/audit.png, from an audit's report.
+"""Draw the auditing page's picture, docs/pictures/audit.png, from an audit's report.
 
 ogive audit tanh sigmoid softplus gelu mish --output report.json --backend ogive --backend ...
 python tools/draw_audit.py report.json

@@ -74,7 +74,7 @@ def draw(measured, audit):
     exhaustive = json.loads((DOCS / "measured-errors.json").read_bytes())
     figure = Figure(figsize=(11, 6.4), dpi=150)
     grid = figure.subplots(2, 3, sharex=True)
-    figure.subplots_adjust(left=0.065, right=0.985, top=0.815, bottom=0.16, wspace=0.13, hspace=0.22)
+    figure.subplots_adjust(left=0.065, right=0.985, top=0.8, bottom=0.16, wspace=0.13, hspace=0.22)
     marks = {}
     for function, ax in zip(FUNCTIONS, grid.flat, strict=True):
         found = list(points(function, measured.results, audit, exhaustive))
@@ -96,7 +96,8 @@ def draw(measured, audit):
         ax.tick_params(length=0, labelsize=9, labelcolor=FAINT)
     caption = (
         f"float32, forward, {measured.threads} thread{'s' * (measured.threads > 1)} on {measured.hardware}, "
-        "each library in its fastest form. Speed is the geometric mean at 4k, 64k and 1M elements."
+        "ogive on NumPy arrays. Speed is the geometric mean at 4k, 64k and 1M elements.\n"
+        "Each library is in its fastest form, which may be the textbook formula in place of its own operator."
     )
     figure.text(
         0.015,
@@ -106,7 +107,7 @@ def draw(measured, audit):
         weight="bold",
         color=INK,
     )
-    figure.text(0.015, 0.9, caption, size=10.5, color=FAINT)
+    figure.text(0.015, 0.875, caption, size=10.5, color=FAINT)
     figure.supxlabel("Worst error, in units in the last place", y=0.08, size=10.5, color=INK)
     figure.supylabel("Billions of elements a second", x=0.013, y=0.49, size=10.5, color=INK)
     figure.legend(marks.values(), marks, loc="lower center", ncols=len(marks), frameon=False, labelcolor=INK)

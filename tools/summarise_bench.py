@@ -15,6 +15,7 @@ from ogive.lab.bench.parts import CROSSED_SIZES, LARGEST, group_of
 from ogive.lab.bench.report import figure_text, notes, target_text, time_text
 from ogive.lab.bench.summary import LARGE
 from ogive.lab.bench.targets import judge
+from ogive.lab.compare import DEFAULT_FUNCTIONS
 
 MAIN_PARTS = ("smooth", "piecewise", "gated", "rows", None)
 TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "mindspore": "MindSpore", "dask": "Dask"}
@@ -52,7 +53,10 @@ def targets(measured):
         outcomes = {verdict["interface"]: outcome(verdict) for verdict in alike}
         rows.append([*line, *(outcomes.get(interface, "") for interface in interfaces)])
     titles = [f"Through {TITLES[name]}" for name in interfaces] if measured.device == "cpu" else ["Figure"]
-    caption = "A figure is a geometric mean, or the worst cell's. Bold misses its target."
+    caption = (
+        "A figure is a geometric mean, or the worst cell's. Bold misses its target. "
+        f"The five are {', '.join(DEFAULT_FUNCTIONS)}, in both passes."
+    )
     return caption, table(["Work", "Target", *titles], rows, 2)
 
 
