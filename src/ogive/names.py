@@ -13,8 +13,9 @@ def unknown_name(kind: str, given: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_spelling = {_plain(choice): choice for choice in choices}
-    # Among so few a guess saves nothing, and would answer "cuda" with "cpu".
-    if len(by_spelling) > 3 and (nearest := get_close_matches(_plain(given), by_spelling, n=1, cutoff=0.5)):
+    # A short list helps more than a loose guess, such as "cpu" for "cuda".
+    cutoff = 0.5 if len(by_spelling) > 3 else 0.6
+    if nearest := get_close_matches(_plain(given), by_spelling, n=1, cutoff=cutoff):
         return f"no {kind} {given!r}; did you mean {by_spelling[nearest[0]]!r}?"
     return f"no {kind} {given!r}; choose from {', '.join(by_spelling.values())}"
 

@@ -31,6 +31,7 @@ def test_no_command_prints_the_help(run):
         ("compare --backend mindspor", "did you mean 'mindspore'"),
         ("compare --dtype float23", "did you mean 'float32'"),
         ("compare --device gpus", "did you mean 'gpu'"),
+        ("compare --device cuda", "choose from cpu, gpu, ascend"),
         ("compare --mode grpah", "did you mean 'graph'"),
         ("compare --format jsn", "did you mean 'json'"),
         ("compare --param bta=2", "did you mean 'beta'"),
