@@ -51,9 +51,9 @@ def elementwise_plan(
     """`strides` are in bytes, for the inputs and then the outputs."""
     operands, count = len(kernel.storages), math.prod(shape)
     dimensions = simplified(dimensions_of(shape, strides), operands - 1, operands)
-    if dimensions[0].size >= _LONG_LINE:
-        spaced = kernel.spaced(dimensions[0].strides, (0, 2))
-        kernel = spaced if spaced.pitches == dimensions[0].strides else kernel
+    line, is_direct = dimensions[0], False
+    if line.size >= _LONG_LINE and (spaced := kernel.spaced(line.strides, (0, 2))).pitches == line.strides:
+        kernel, is_direct = spaced, True
     if count == 1 or dimensions == [Dimension(count, kernel.pitches)]:
         streaming = not is_in_place and count * kernel.pitches[-1] >= STREAMING_BYTES
         return plan(Job(_dense_task(kernel, streaming), kernel.grain), count)
@@ -61,7 +61,6 @@ def elementwise_plan(
     with no_fork():
         from ogive.cpu.tiled import plan_tiles
 
-    is_direct = dimensions[0].size >= _LONG_LINE and dimensions[0].strides == kernel.pitches
     return plan_tiles(kernel, _dense_task(kernel, False), dimensions, is_direct)
 
 

@@ -109,8 +109,9 @@ class _RowTask:
         return code
 
     def _find_runs(self, first_row: Word) -> None:
-        code, line_bytes, done = self.code, 8 * (2 + self.operands), self.code.variable(0)
-        self._runs = code.stack(self.sweep.block * line_bytes)
+        code, done = self.code, self.code.variable(0)
+        self._run_bytes = 8 * (2 + self.operands)
+        self._runs = code.stack(self.sweep.block * self._run_bytes)
         self._runs_end = code.variable(self._runs)
         with code.while_(lambda: done < self.count):
             offsets = locate(self.outer, self.header["outer_rank"], first_row + done, self.operands)
@@ -118,7 +119,7 @@ class _RowTask:
             corners = (self.words[i + 1] + offset for i, offset in enumerate(offsets))
             for index, word in enumerate((done, rows, *corners)):
                 self._runs_end[index] = word
-            self._runs_end.set(self._runs_end + line_bytes)
+            self._runs_end.set(self._runs_end + self._run_bytes)
             done.set(done + rows)
 
     def _run_at(self, line: Word) -> _Run:
@@ -126,7 +127,7 @@ class _RowTask:
 
     @contextmanager
     def _each_run(self) -> Iterator[_Run]:
-        with self.code.loop(self._runs, self._runs_end, 8 * (2 + self.operands)) as line:
+        with self.code.loop(self._runs, self._runs_end, self._run_bytes) as line:
             yield self._run_at(line)
 
     def _write_tile(self) -> None:
@@ -263,8 +264,8 @@ class _RowTask:
             self._run_at(self._runs).corners[operand] + offset,
             self.inner[operand + 1] if self.variant.across else self.row_strides[operand],
         )
-        pairs = zip(self._buffer(operand, length), own, strict=True)
-        return Segment(*(self.code.select(self._is_copied(operand), *pair) for pair in pairs))
+        is_copied, pairs = self._is_copied(operand), zip(self._buffer(operand, length), own, strict=True)
+        return Segment(*(self.code.select(is_copied, *pair) for pair in pairs))
 
     def _transfer(self, operand: int, start: Word, length: Word, inward: bool) -> None:
         """Copy a segment to or from its buffer, in runs along the row's innermost dimension."""

@@ -38,7 +38,7 @@ class _Block:
         return holders, self.storage.nbytes(), self.storage.data_ptr(), self.storage.resizable()
 
     def is_spare(self, size: int, dtype: torch.dtype) -> bool:
-        return self._as_new[1] == size and self.tensor.dtype is dtype and self._state() == self._as_new
+        return self.tensor.nbytes == size and self.tensor.dtype is dtype and self._state() == self._as_new
 
 
 # The latest blocks, in use or not. A thread takes one out to look at it.

@@ -8,15 +8,15 @@ from typing import Final
 
 from ogive.backends import BackendError
 
-#: Each key of the result, and whose first result it times. A row's gradient is the slowest to compile.
-FIRST_RESULTS: Final = {
-    "ogive_seconds": "tanh(x)",
-    "softmax_seconds": "softmax(x)",
-    "softmax_vjp_seconds": "vjp(ogive.softmax)(x, x)",
+# Each key of the result, with its call's name and text. A row's gradient is the slowest to compile.
+_FIRST_CALLS: Final = {
+    "ogive_seconds": ("tanh", "ogive.tanh(x)"),
+    "softmax_seconds": ("softmax", "ogive.softmax(x)"),
+    "softmax_vjp_seconds": ("vjp(softmax)", "ogive.vjp(ogive.softmax)(x, x)"),
 }
 _PROGRAMS: Final = {"numpy_seconds": "import numpy"} | {
-    key: f"import numpy, ogive; x = numpy.ones(5, 'float32'); ogive.{call}"
-    for key, call in FIRST_RESULTS.items()
+    key: f"import numpy, ogive; x = numpy.ones(5, 'float32'); {call}"
+    for key, (_, call) in _FIRST_CALLS.items()
 }
 _ROUNDS: Final = 3
 
@@ -30,8 +30,7 @@ def time_startup() -> dict[str, float]:
 
 def first_results(startup: dict[str, float] | None) -> dict[str, float]:
     """The times by the names of the calls."""
-    names = {key: call.partition("(x")[0].replace("ogive.", "") for key, call in FIRST_RESULTS.items()}
-    return {names[key]: seconds for key, seconds in (startup or {}).items() if key in names}
+    return {name: startup[key] for key, (name, _) in _FIRST_CALLS.items() if startup and key in startup}
 
 
 def _time(code: str, directory: str) -> float:
