@@ -26,6 +26,8 @@ FRAMEWORK_PYTHONS = ("3.11", "3.12")
 TENSORFLOW = "tensorflow-cpu" if platform.machine().lower() in ("x86_64", "amd64") else "tensorflow"
 OTHERS = ("dask[array,dataframe,distributed]", "transformers", "xarray")
 FRAMEWORKS = ("torch==2.13.0", "numpy>=2", "-e", ".[test,gpu,jax,onnxruntime,scipy]", *OTHERS)
+# The quick GPU tests run on the oldest Triton that ogive accepts, and the slow ones on the newest.
+OLDEST_TRITON = "triton==3.6.0; sys_platform == 'linux'"
 # A file's tests share kernels and workers, so they stay in one process.
 PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
 # The tests that need no framework and nothing from the system.
@@ -74,7 +76,7 @@ if not find_python(*FRAMEWORK_PYTHONS):
 @nox.session(python=framework_python())
 def frameworks(session: nox.Session) -> None:
     """Test with NumPy 2 and every framework but MindSpore."""
-    session.install(TENSORFLOW, *FRAMEWORKS)
+    session.install(TENSORFLOW, OLDEST_TRITON, *FRAMEWORKS)
     run_tests(session, "not (mindspore or slow or system)")
 
 
