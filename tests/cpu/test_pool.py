@@ -141,25 +141,32 @@ if hasattr(os, "fork"):
         """
         assert run_script(START, IN_CHILD, script) == "done"
 
-    def test_fork_while_another_thread_imports_a_part_that_loads_late():
-        script = """
+    @pytest.mark.parametrize(
+        ("module", "array"), [("cpu.sweep", "x"), ("arrays.pandas.values", "pandas.Series(x)")]
+    )
+    def test_fork_while_another_thread_imports_a_part_that_loads_late(module, array):
+        script = f"""
+            import logging, pandas
+
             warnings.simplefilter("ignore", DeprecationWarning)
             has_begun = threading.Event()
 
             class Watcher:
                 def find_spec(self, name, *_):
-                    if name == "ogive.cpu.sweep":
+                    if name == "ogive.{module}":
                         has_begun.set()
 
             def dawdle(event, arguments):
                 if event == "exec" and has_begun.is_set() and threading.current_thread().daemon:
                     time.sleep(0.05)
+                    if "arrays" in "{module}":
+                        logging.getLogger("library")  # As JAX's modules do. A fork takes this lock too.
 
             sys.meta_path.insert(0, Watcher())
             sys.addaudithook(dawdle)
-            in_background(lambda: ogive.softmax(x))
+            in_background(lambda: ogive.softmax({array}))
             assert has_begun.wait(60)
-            in_child(lambda: ogive.logsumexp(x))
+            in_child(lambda: ogive.logsumexp({array}))
             print("done")
         """
         assert run_script(START, IN_CHILD, script) == "done"

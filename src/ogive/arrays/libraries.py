@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ogive.arrays.call import Call
+from ogive.cpu.jit import fork_lock, once
 
 # apply(call, operands, out, mask)
 Adapter = Callable[[Call, Sequence[Any], Any, Any], Any]
@@ -26,6 +27,9 @@ _LIBRARIES = (
     ("cupy", ("ndarray",), "cupy.adapter"),
 )
 _found: dict[tuple[type, ...], Adapter | None] = {}
+# A child would wait for ever on an adapter that another thread had begun to import. The lock is made late,
+# so that a fork takes it before those that the import needs, such as logging's and the compiler's.
+_importing = once(fork_lock)
 
 
 def adapter_for(arrays: Sequence[Any]) -> Adapter | None:
@@ -51,6 +55,7 @@ def _search(arrays: Iterable[Any]) -> Adapter | None:
     for module, names, adapter in _LIBRARIES:
         classes = tuple(getattr(sys.modules.get(module), name, ()) for name in names)
         if any(isinstance(array, classes) for array in arrays):
-            apply: Adapter = importlib.import_module(f"ogive.arrays.{adapter}").apply
+            with _importing():
+                apply: Adapter = importlib.import_module(f"ogive.arrays.{adapter}").apply
             return apply
     return None

@@ -16,12 +16,18 @@ from ogive.cpu.target import host
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
-_compiling = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A child must not inherit LLVM half way through another thread's work.
-    os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
-    )
+
+
+def fork_lock() -> AbstractContextManager[object]:
+    """A new lock that every fork waits for. A fork takes the newest first."""
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
+
+
+# A child must not inherit LLVM half way through another thread's work.
+_compiling = fork_lock()
 
 
 def no_fork() -> AbstractContextManager[object]:
