@@ -209,7 +209,7 @@ def _results_of(returned: Any) -> list[Tensor]:
 
 def _joined_beforehand(line: Line, work: Workload) -> tuple[Line, Workload]:
     """An operator on the two halves of one array is not charged for putting them together."""
-    joining = re.search(r"\w+\.\w*cat\w*\(\(\w+, \w+\), -1\)", line.expression)
+    joining = re.search(r"[\w.]+\.\w*cat\w*\(\(\w+, \w+\), -1\)", line.expression)
     if not joining:
         return line, work
     whole = work._replace(shape=(*work.shape[:-1], 2 * work.shape[-1]))
