@@ -136,6 +136,10 @@ def _custom_call(context: Any, values: Sequence[Any], description: str, row_axes
     return jax.ffi.ffi_lowering(_TARGET, extra_attributes=attributes)(context, *values, call=description)
 
 
+def lower_cast(context: Any, value: Any, **_: object) -> Any:
+    return _custom_call(context, [value], _CAST)
+
+
 def lower(context: Any, *values: Any, viewed: ViewedCall) -> list[Any]:
     results = []
     for first, step in _steps(viewed.arrange(context.avals_in)).items():
@@ -146,9 +150,7 @@ def lower(context: Any, *values: Any, viewed: ViewedCall) -> list[Any]:
         )
         for value, source, target in zip(outputs, made, wanted, strict=True):
             if source.dtype != target.dtype:
-                (value,) = _custom_call(
-                    context.replace(avals_in=[source], avals_out=[target]), [value], _CAST
-                )
+                (value,) = lower_cast(context.replace(avals_in=[source], avals_out=[target]), value)
             results.append(value)
     return results
 

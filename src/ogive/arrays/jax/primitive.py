@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from jax.interpreters import ad, batching, mlir
 from ogive.arrays.call import Call, Shape
 from ogive.arrays.differentiation import Apply, pull_back, push_forward
 from ogive.arrays.jax.lowering import ViewedCall, lower, refuse
+from ogive.arrays.jax.moves import evaluator, moved
 
 _primitive = Primitive("ogive")
 _primitive.multiple_results = True
@@ -40,16 +40,6 @@ def bind(viewed: ViewedCall, arrays: Sequence[Any]) -> Sequence[Any]:
     return results
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _compiled(viewed: ViewedCall, arrays: Sequence[Any]) -> Any:
-    return _primitive.bind(*arrays, viewed=viewed)
-
-
-def _evaluate(*arrays: Any, viewed: ViewedCall) -> Any:
-    with jax.disable_jit(False):
-        return _compiled(viewed, arrays)
-
-
 def _sharding(primals: Sequence[Any], shape: Shape) -> Any:
     """That of the operand which is sharded along the most of this shape's axes."""
 
@@ -70,6 +60,13 @@ def _result_types(*avals: Any, viewed: ViewedCall) -> Sequence[Any]:
     return [avals[0].update(shape=shape, dtype=dtype, weak_type=is_weak, sharding=_sharding(primals, shape))]
 
 
+def _batch_in_front(array: Any, axis: int | None, size: int) -> Any:
+    def move(array: Any) -> Any:
+        return batching.bdim_at_front(array, axis, size)
+
+    return move(array) if axis == 0 or (axis is None and size == 1) else moved(move, array)
+
+
 def _batch(arrays: Sequence[Any], axes: Sequence[int | None], *, viewed: ViewedCall) -> Any:
     size = next(array.shape[axis] for array, axis in zip(arrays, axes, strict=True) if axis is not None)
     computation = viewed.call.computation
@@ -77,7 +74,7 @@ def _batch(arrays: Sequence[Any], axes: Sequence[int | None], *, viewed: ViewedC
     is_plain = computation.record.kind != "row" and not computation.is_vjp and not computation.tangents
     first_free = 0 if is_plain else len(computation.operands)
     leading = [
-        batching.bdim_at_front(array, axis, size if index < first_free else 1)
+        _batch_in_front(array, axis, size if index < first_free else 1)
         for index, (array, axis) in enumerate(zip(arrays, axes, strict=True))
     ]
     return bind(viewed, leading), [0] * computation.results
@@ -117,7 +114,7 @@ def _transpose(cotangents: Sequence[Any], *arrays: Any, viewed: ViewedCall) -> l
     return [None if g is None else _typed_as(operand.aval, g) for operand, g in pairs] + [None] * len(masks)
 
 
-_primitive.def_impl(_evaluate)
+_primitive.def_impl(evaluator(_primitive, "viewed"))
 _primitive.def_abstract_eval(_result_types)
 batching.primitive_batchers[_primitive] = _batch
 ad.primitive_jvps[_primitive] = _jvp
