@@ -106,9 +106,12 @@ class Vectors:
             name = "llvm.x86.avx2.permps" if self.lanes == 8 else "llvm.x86.avx512.permvar.sf.512"
             entries = ir.Constant(self.real, list(table) * (self.lanes // len(table)))
             return self.code.intrinsic(name, self.real, [entries, index])
+        if target.is_x86 and target.vector_bytes == 64 and len(table) == 2 * self.lanes and self.size == 8:
+            low, high = (ir.Constant(self.real, list(table[i : i + self.lanes])) for i in (0, self.lanes))
+            return self.code.intrinsic("llvm.x86.avx512.vpermi2var.pd.512", self.real, [low, index, high])
         index = builder.and_(index, self.constant(self.bits, len(table) - 1))
         positions = [builder.extract_element(index, INT(lane)) for lane in range(self.lanes)]
-        if (target.is_arm and self.size == 4) or target.vector_bytes == 64:
+        if target.is_arm and self.size == 4:
             # LLVM makes one permutation of these.
             entries = ir.Constant(ir.VectorType(self.scalar, len(table)), list(table))
             picks = [builder.extract_element(entries, position) for position in positions]
