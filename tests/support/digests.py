@@ -23,9 +23,9 @@ from ogive.functions import CATALOGUE
 
 # Shapes, with the row on axis 1, that between them reach each row loop.
 ROW_LAYOUTS = {
-    "short": [(67, 1), (67, 5), (35, 15)],
+    "short": [(67, 1), (67, 5), (35, 15), (300, 7), (90, 5, 3)],
     "along": [(24, 33), (24, 100), (5, 1000), (6, 4200)],
-    "inner": [(3, 40, 37), (1, 4200, 37)],
+    "inner": [(3, 40, 37), (1, 4200, 37), (2, 20, 261)],
     "shared": [(1, 70_001)],
 }
 
@@ -42,6 +42,11 @@ class Case(NamedTuple):
 
     def calls(self):
         options = self.form.other_parameters if self.is_tuned else {}
+        if self.layout == "broadcast":
+            for shape in (101, 37), (20, 300):
+                arrays = [ordinary(shape, self.dtype, seed) for seed in range(self.form.arity)]
+                yield partial(self.form, *arrays[:-1], arrays[-1][0], **options)
+            return
         if self.layout in ROW_LAYOUTS:
             for shape in ROW_LAYOUTS[self.layout]:
                 yield self._row_call(shape, options)
@@ -54,9 +59,6 @@ class Case(NamedTuple):
     def _laid_out(self, arrays):
         if self.layout == "strided":
             return [array.reshape(3, -1).T[:: -1 if index else 1][::2] for index, array in enumerate(arrays)]
-        if self.layout == "broadcast":
-            arrays = [ordinary((101, 37), self.dtype, seed) for seed in range(len(arrays))]
-            return [*arrays[:-1], arrays[-1][0]]
         if self.layout == "swapped":
             return [array.astype(array.dtype.newbyteorder()) for array in arrays]
         if self.layout == "integers":
@@ -86,10 +88,12 @@ def _cases(*lines):
 
 QUICK = _cases(
     "tanh float32 dense",
+    "tanh float64 dense",
     "gelu float16 dense",
     "softplus float64 dense tuned",
     "swiglu bfloat16 strided",
     "softmax float32 along",
+    "softmax float32 inner",
     "log_softmax float64 short tuned",
 )
 _LOOPS = _cases(

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+from ogive.cpu.dense import UNROLL
 from ogive.cpu.jit import compile_function, once
 from ogive.cpu.kernel import Kernel
 from ogive.cpu.launch import Job, Plan, plan
@@ -19,6 +20,8 @@ from ogive.stages import stages_of
 
 # Where the rows side by side fill less of a block than this, it is quicker to copy them.
 _FILL_TO_GO_ACROSS = 0.6
+# With fewer wide tiles than this, the last one's empty lanes would cost more than the width gains.
+_TILES_TO_WIDEN = 4
 _SEGMENT = _TILE_ELEMENTS = 4096
 _BAND, _SHORTEST_RUN = 32, 128
 _MOST_BYTES_KEPT = 1 << 20
@@ -78,7 +81,10 @@ def plan_rows(
     lanes = host().vector_bytes // working_size
     # Rows that share their cache lines are turned round together.
     wanted = rows.size if is_inner_axis else max(_TILE_ELEMENTS // max(length, 1), 1)
-    rows_in_tile = block if across else min(wanted, lanes)
+    # A block of the widest vectors is too few of them to hide the latency of a short row's work.
+    is_wide = length <= short and rows.size >= _TILES_TO_WIDEN * UNROLL * lanes
+    width = max(block, UNROLL * lanes) if is_wide else block
+    rows_in_tile = width if across else min(wanted, lanes)
     tiles = ceiling(rows.size, rows_in_tile) * (all_rows // max(rows.size, 1))
 
     scratch, entries, swept = 0, [], rows if across else inner[0]
@@ -118,13 +124,13 @@ def plan_rows(
         length, segment, segments, tiles, rows.size, rows_in_tile, pieces, scratch, len(inner), len(outer)
     )
     layout = *header, *(number for entry in entries for number in entry), *table(inner), *table(outer)
-    task = _task(kernel, Variant(across, keep_in, split))
+    task = _task(kernel, Variant(across, width * working_size, keep_in, split))
     scratch += kept_bytes * (keep_in == "scratch")
     if not split:
         grain = ceiling(kernel.grain, max(length, 1) * rows_in_tile)
         return plan(Job(task, grain, grains, scratch), tiles, layout)
     passes = len(stages) + (kernel.program.outputs[-1].level == PER_ROW)
-    partials = tiles * segments * partial_bytes(kernel)
+    partials = tiles * segments * partial_bytes(kernel, width * working_size)
     # Waking threads would cost more than a pass that is seldom needed, or that only joins a few results.
     is_light = [stage.guard is not None for stage in stages] + [segment != _BAND]
     alone = sum(light << number for number, light in enumerate(is_light))

@@ -11,7 +11,7 @@ from ogive.cpu.jit import new_function
 from ogive.cpu.kernel import Kernel
 from ogive.cpu.storage import load, store
 from ogive.cpu.strided import Block, copy_block, divided, locate, run_from
-from ogive.cpu.sweep import BLOCK_BYTES, Accumulator, Segment, Words, starting_state
+from ogive.cpu.sweep import Accumulator, Segment, Words, starting_state
 from ogive.cpu.sweep_across import Across
 from ogive.cpu.sweep_along import Along
 from ogive.cpu.vectors import Scope, Vectors, run
@@ -21,6 +21,8 @@ from ogive.stages import Stage, stages_of
 
 class Variant(NamedTuple):
     across: bool
+    # A block, or more across many short rows.
+    bundle_bytes: int
     # Where the costly value waits between passes, if it is not computed again.
     keep_in: Literal["scratch", "output"] | None
     # Threads share each row. A launch then does one pass, and leaves its partial results in memory.
@@ -59,9 +61,9 @@ class _Run(NamedTuple):
     corners: list[Word]
 
 
-def partial_bytes(kernel: Kernel) -> int:
+def partial_bytes(kernel: Kernel, bundle_bytes: int) -> int:
     """Room for one segment's partial results."""
-    return BLOCK_BYTES * sum(len(node.detail.start) for node in kernel.nodes if node.operation == "reduce")
+    return bundle_bytes * sum(len(node.detail.start) for node in kernel.nodes if node.operation == "reduce")
 
 
 def row_task(kernel: Kernel, variant: Variant) -> Code:
@@ -76,7 +78,8 @@ class _RowTask:
         self.operands = len(kernel.storages)
         self.vectors = Vectors(code, kernel.program.working)
         self.invariants = kernel.invariants(self.vectors, self.words + 8 * (1 + self.operands))
-        self.sweep = (Across if variant.across else Along)(kernel, self.vectors, self.invariants)
+        shared = kernel, self.vectors, self.invariants
+        self.sweep = Across(*shared, variant.bundle_bytes) if variant.across else Along(*shared)
         self.stages = stages_of(kernel.program, variant.keep_in is not None)
 
         layout = self.words[0]
@@ -111,7 +114,7 @@ class _RowTask:
     def _find_runs(self, first_row: Word) -> None:
         code, done = self.code, self.code.variable(0)
         self._run_bytes = 8 * (2 + self.operands)
-        self._runs = code.stack(self.sweep.block * self._run_bytes)
+        self._runs = code.stack(self.sweep.width * self._run_bytes)
         self._runs_end = code.variable(self._runs)
         with code.while_(lambda: done < self.count):
             offsets = locate(self.outer, self.header["outer_rank"], first_row + done, self.operands)
@@ -135,7 +138,7 @@ class _RowTask:
         for index, node in enumerate(self.kernel.operands):
             if node.level == PER_ROW:
                 storage = self.kernel.storages[index]
-                buffer = self.code.stack(self.sweep.block * storage.size, zeroed=True)
+                buffer = self.code.stack(self.sweep.width * storage.size, zeroed=True)
                 self._transfer_row_values(index, buffer, inward=True)
                 rows.known[node] = load(self.vectors, storage, buffer, self.sweep.row_vectors)
         for number, stage in enumerate(self.stages):
@@ -146,7 +149,7 @@ class _RowTask:
         for index, output in enumerate(self.kernel.program.outputs, self.kernel.first_output):
             if output.level == PER_ROW:
                 with self._only_in_pass(len(self.stages)):
-                    storage, buffer = self.kernel.storages[index], self.code.stack(BLOCK_BYTES)
+                    storage, buffer = self.kernel.storages[index], self.code.stack(self.sweep.bundle_bytes)
                     store(self.vectors, storage, rows.inner().compute([output])[0], buffer)
                     self._transfer_row_values(index, buffer, inward=False)
 
@@ -186,10 +189,12 @@ class _RowTask:
     def _split_pass(self, number: int, stage: Stage, rows: Scope) -> list[Accumulator]:
         code, plain, segments = self.code, self.sweep.plain, self.header["segments"]
         before = sum(len(r.detail.start) for earlier in self.stages[:number] for r in earlier.reductions)
+        line = self.sweep.bundle_bytes
+        room = partial_bytes(self.kernel, line)
 
         def slots(segment: Word) -> list[list[Word]]:
-            start = self.split_words[1] + (self.tile * segments + segment) * partial_bytes(self.kernel)
-            free = iter(range(before * BLOCK_BYTES, partial_bytes(self.kernel), BLOCK_BYTES))
+            start = self.split_words[1] + (self.tile * segments + segment) * room
+            free = iter(range(before * line, room, line))
             return [[start + next(free) for _ in r.detail.start] for r in stage.reductions]
 
         rows.compute(stage.row_values + ([] if stage.guard is None else [stage.guard]))
@@ -240,7 +245,7 @@ class _RowTask:
                 places[kept] = places[None]
             elif kept is not None:
                 size = self.vectors.size
-                pitch = code.constant(BLOCK_BYTES) if self.variant.across else header["length"] * size
+                pitch = (code.constant(self.sweep.width) if self.variant.across else header["length"]) * size
                 places[kept] = Segment(self.scratch + header["kept_at"] + start * size, pitch)
         partials = self.sweep.run(stage, rows, places, length, self.count)
         if stage.writes:
@@ -251,12 +256,12 @@ class _RowTask:
     def _is_copied(self, operand: int) -> Value:
         is_strided = self.dense_flags[operand].equals(0)
         return (
-            self.code.either(is_strided, self.count < self.sweep.block) if self.variant.across else is_strided
+            self.code.either(is_strided, self.count < self.sweep.width) if self.variant.across else is_strided
         )
 
     def _buffer(self, operand: int, length: Word) -> Segment:
         pitch = self.kernel.pitches[operand]
-        line = self.code.constant(self.sweep.block) if self.variant.across else length
+        line = self.code.constant(self.sweep.width) if self.variant.across else length
         return Segment(self.scratch + self.buffers_at[operand], line * pitch)
 
     def _place(self, operand: int, offset: Word, length: Word) -> Segment:
@@ -273,7 +278,7 @@ class _RowTask:
         buffer = self._buffer(operand, length)
         if inward and self.variant.across:
             # Stale numbers in the spare lanes could send the whole tile down a rare branch.
-            with code.when(self.count < self.sweep.block):
+            with code.when(self.count < self.sweep.width):
                 code.clear(buffer.address, length * buffer.pitch)
         with code.while_(lambda: done < length):
             offset = locate(self.inner, self.header["inner_rank"], start + done, self.operands)[operand]

@@ -62,11 +62,13 @@ class Sweep(ABC):
     # Vectors that hold one value for each row of a tile.
     row_vectors: int
 
-    def __init__(self, kernel: Kernel, vectors: Vectors, invariants: Scope) -> None:
+    def __init__(self, kernel: Kernel, vectors: Vectors, invariants: Scope, bundle_bytes: int) -> None:
         self.kernel, self.vectors, self.code, self.invariants = kernel, vectors, vectors.code, invariants
         self.block = BLOCK_BYTES // vectors.size
         self.ways = self.block // 2
-        self.block_vectors = self.block // vectors.lanes
+        # The elements that are worked on in step.
+        self.bundle_bytes, self.width = bundle_bytes, bundle_bytes // vectors.size
+        self.bundle_vectors = self.width // vectors.lanes
         stages = stages_of(kernel.program, True)
         self._heaviest = max(stages, key=lambda stage: (stage.guard is None, len(stage.work)))
         self.plain = Storage(vectors.working, vectors.size)
@@ -104,11 +106,11 @@ class Sweep(ABC):
     def _compute(
         self, stage: Stage, outer: Scope, addresses: Addresses
     ) -> tuple[list[Bundle], dict[Node | None, Bundle]]:
-        """One block's terms for the reductions, and what is to be stored."""
+        """One bundle's terms for the reductions, and what is to be stored."""
         scope = outer.inner()
         for node in [*stage.reads, *([] if stage.loads is None else [stage.loads])]:
-            scope.known[node] = load(self.vectors, self._storage(node), addresses[node], self.block_vectors)
-        roots = [bundle * (self.block_vectors // len(bundle)) for bundle in scope.compute(stage.roots)]
+            scope.known[node] = load(self.vectors, self._storage(node), addresses[node], self.bundle_vectors)
+        roots = [bundle * (self.bundle_vectors // len(bundle)) for bundle in scope.compute(stage.roots)]
         if stage.writes:
             return roots[:-1], {None: roots[-1]}
         return roots, {} if stage.stores is None else {stage.stores: scope.known[stage.stores]}
