@@ -5,12 +5,10 @@ from ogive.backends.errors import BackendError, ChangedDtype, Unavailable, Unsup
 from ogive.backends.hosted.workload import Workload, sample
 from ogive.backends.hosts import Host, installed, parse_host
 from ogive.backends.tables import BACKENDS
-from ogive.backends.worker import DEVICES, MODES, Worker
+from ogive.backends.worker import Worker
 
 __all__ = [
     "BACKENDS",
-    "DEVICES",
-    "MODES",
     "Backend",
     "BackendError",
     "ChangedDtype",

@@ -18,10 +18,9 @@ from ogive.backends.hosted.workload import Workload
 from ogive.backends.hosts import Host
 from ogive.backends.process import Process
 from ogive.backends.tables import BACKENDS
+from ogive.devices import DEVICES, MODES
 from ogive.names import choose
 
-DEVICES = ("cpu", "gpu", "ascend")
-MODES = ("graph", "eager")
 _LONGEST_TIMEOUT = 10**6
 
 Array = NDArray[Any]

@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ogive.devices import DEVICES, MODES
 from ogive.lab.formats import FORMATS
 from ogive.names import choose
-
-DEVICES = ("cpu", "gpu", "ascend")
-MODES = ("graph", "eager")
 
 
 def choice_option(flag: str, choices: Sequence[str], help: str, **settings: Any) -> Any:

@@ -6,6 +6,7 @@ import typer
 
 from ogive.cli import options
 from ogive.cli.console import Status, complain, progress_bar, say_all, terminal_width
+from ogive.devices import DEVICES, MODES
 
 
 def support(
@@ -14,11 +15,11 @@ def support(
     backends: options.Backends = None,
     devices: Annotated[
         list[str] | None,
-        options.choice_option("--device", options.DEVICES, "Repeatable.", show_default="all three"),
+        options.choice_option("--device", DEVICES, "Repeatable.", show_default="all three"),
     ] = None,
     modes: Annotated[
         list[str] | None,
-        options.choice_option("--mode", options.MODES, "Repeatable.", show_default="each that a backend has"),
+        options.choice_option("--mode", MODES, "Repeatable.", show_default="each that a backend has"),
     ] = None,
     dtypes: Annotated[
         list[str] | None,

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ogive import exact
-from ogive.backends import DEVICES, BackendError, Host, Unsupported, Worker
+from ogive.backends import BackendError, Host, Unsupported, Worker
+from ogive.devices import DEVICES
 from ogive.lab.cases import Case, dtype_name, find_records, has_derivative, make_cases
 from ogive.lab.comparison import Comparison, Gap, Outcome
 from ogive.lab.hosts import choose_hosts

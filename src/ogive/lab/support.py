@@ -7,8 +7,6 @@ from typing import Any, Final
 
 from ogive.backends import (
     BACKENDS,
-    DEVICES,
-    MODES,
     BackendError,
     Host,
     Unavailable,
@@ -18,6 +16,7 @@ from ogive.backends import (
     Workload,
     sample,
 )
+from ogive.devices import DEVICES, MODES
 from ogive.dtypes import DTYPES, numpy_dtype
 from ogive.functions import CATALOGUE, Activation
 from ogive.lab.cases import dtype_name, find_records
