@@ -141,6 +141,28 @@ if hasattr(os, "fork"):
         """
         assert run_script(START, IN_CHILD, script) == "done"
 
+    def test_an_adapter_that_is_first_wanted_while_a_fork_waits_for_the_compiler():
+        script = """
+            import pandas
+            from ogive.cpu.jit import no_fork
+
+            warnings.simplefilter("ignore", DeprecationWarning)
+            series, is_compiling = pandas.Series(x), threading.Event()
+
+            def compile_slowly():
+                with no_fork():
+                    is_compiling.set()
+                    time.sleep(0.5)
+
+            threading.Thread(target=compile_slowly).start()
+            assert is_compiling.wait(60)
+            threading.Thread(target=ogive.tanh, args=[series]).start()
+            time.sleep(0.1)
+            in_child(lambda: ogive.sigmoid(series))
+            print("done")
+        """
+        assert run_script(START, IN_CHILD, script) == "done"
+
     @pytest.mark.parametrize(
         ("module", "array"), [("cpu.sweep", "x"), ("arrays.pandas.values", "pandas.Series(x)")]
     )
@@ -159,8 +181,7 @@ if hasattr(os, "fork"):
             def dawdle(event, arguments):
                 if event == "exec" and has_begun.is_set() and threading.current_thread().daemon:
                     time.sleep(0.05)
-                    if "arrays" in "{module}":
-                        logging.getLogger("library")  # As JAX's modules do. A fork takes this lock too.
+                    logging.getLogger("library")  # As JAX's modules do. A fork takes this lock too.
 
             sys.meta_path.insert(0, Watcher())
             sys.addaudithook(dawdle)

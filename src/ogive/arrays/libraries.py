@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ogive.arrays.call import Call
-from ogive.cpu.jit import fork_lock, once
+from ogive.cpu.jit import fork_lock
 
 # apply(call, operands, out, mask)
 Adapter = Callable[[Call, Sequence[Any], Any, Any], Any]
@@ -27,9 +27,9 @@ _LIBRARIES = (
     ("cupy", ("ndarray",), "cupy.adapter"),
 )
 _found: dict[tuple[type, ...], Adapter | None] = {}
-# A child would wait for ever on an adapter that another thread had begun to import. The lock is made late,
-# so that a fork takes it before those that the import needs, such as logging's and the compiler's.
-_importing = once(fork_lock)
+# A child would wait for ever on an adapter that another thread had begun to import. This lock is newer than
+# the compiler's, which the import may need.
+_importing = fork_lock()
 
 
 def adapter_for(arrays: Sequence[Any]) -> Adapter | None:
@@ -55,7 +55,7 @@ def _search(arrays: Iterable[Any]) -> Adapter | None:
     for module, names, adapter in _LIBRARIES:
         classes = tuple(getattr(sys.modules.get(module), name, ()) for name in names)
         if any(isinstance(array, classes) for array in arrays):
-            with _importing():
+            with _importing:
                 apply: Adapter = importlib.import_module(f"ogive.arrays.{adapter}").apply
             return apply
     return None

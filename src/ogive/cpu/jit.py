@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging  # noqa: F401 (see fork_lock)
 import os
 import threading
 from collections.abc import Callable
@@ -19,7 +20,10 @@ _Result = TypeVar("_Result")
 
 
 def fork_lock() -> AbstractContextManager[object]:
-    """A new lock that every fork waits for. A fork takes the newest first."""
+    """A new lock that every fork waits for. A fork takes the newest first, so its holder may need older ones.
+
+    logging has such a lock, and is imported above so that its lock is the older.
+    """
     lock = threading.RLock()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
