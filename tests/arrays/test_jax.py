@@ -128,17 +128,16 @@ def test_subnormals_survive_every_first_order_path(jax, jnp, dtype):
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (33, 3)])
-def test_bfloat16_subnormals_survive_where_an_operand_is_moved_or_repeated(jax, jnp, shape):
+def test_bfloat16_subnormals_survive_where_an_operand_is_repeated(jax, jnp, shape):
     x = np.arange(1, np.prod(shape) + 1, dtype="u2").view(numpy_dtype("bfloat16")).reshape(shape)
     given, one, gradient = jnp.asarray(x), jnp.ones(shape, "bfloat16"), ogive.vjp(ogive.relu)
     rows = np.broadcast_to(x[0], shape)
-    by_column = jax.vmap(ogive.tanh, 1)
     for transform in (lambda function: function, jax.jit):
         assert_same(transform(gradient)(given[0], one), rows)
         assert_same(transform(jax.vmap(gradient, (None, 0)))(given[0], one), rows)
         assert_same(transform(jax.vmap(gradient, (0, None)))(one, given[0]), one)
-        assert_same(transform(by_column)(given), x.T)
-        assert_same(transform(jax.vjp(by_column, given)[1])(jnp.asarray(x.T))[0], x)
+        assert_same(transform(jax.vmap(ogive.tanh, 1))(given), x.T)
+        assert_same(transform(jax.jacrev(ogive.relu))(given[0]), jnp.eye(shape[1], dtype="bfloat16"))
 
 
 @pytest.mark.parametrize("name", slow_except(KINDS, "prelu", "softmax"))

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ogive.arrays.call import Call, reduced_shape
+from ogive.arrays.jax.broadcasting import keeping_subnormals
 from ogive.arrays.jax.lowering import ViewedCall
-from ogive.arrays.jax.moves import moved
 from ogive.arrays.jax.primitive import bind
 from ogive.arrays.libraries import Shortcut
 from ogive.arrays.numpy.values import (
@@ -130,16 +130,15 @@ def _compute(call: Call, mask: Any, *operands: Any) -> Any:
         as_mask(call, np.empty(0, mask.dtype))
         arrays.append(mask)
     arrangement = ViewedCall(call, weak).arrange(arrays)
-    # XLA never shards a custom call's last axis, so an elementwise call gets a spare one. That costs
-    # bfloat16 a copy, and one device has no use for it.
-    spare = (1,) if arrangement.axes is None and jax.device_count("cpu") > 1 else ()
+    # XLA never shards a custom call's last axis, so an elementwise call gets a spare one.
+    spare = (1,) if arrangement.axes is None else ()
     views = [jnp.reshape(array, view + spare) for array, view in zip(arrays, arrangement.views, strict=True)]
     if computation.is_vjp:
         # The rules of differentiation take a cotangent to have the value's whole shape.
         last, reduced = len(operands) - 1, arrangement.axes if record.reduces else ()
         whole = reduced_shape(arrangement.shape, reduced or (), keepdims=True)
         if views[last].shape != whole + spare:
-            views[last] = moved(lambda array: jnp.broadcast_to(array, whole + spare), views[last])
+            views[last] = keeping_subnormals(lambda own: jnp.broadcast_to(own, whole + spare), views[last])
     viewed = ViewedCall(arrangement.batched_call()._replace(parameters=arrangement.parameters), weak)
     pairs = zip(bind(viewed, views), arrangement.results, strict=True)
     results = tuple(jnp.reshape(result, spec.shape) for result, spec in pairs)

@@ -12,8 +12,8 @@ from jax.interpreters import ad, batching, mlir
 
 from ogive.arrays.call import Call, Shape
 from ogive.arrays.differentiation import Apply, pull_back, push_forward
+from ogive.arrays.jax.broadcasting import evaluator, keeping_subnormals
 from ogive.arrays.jax.lowering import ViewedCall, lower, refuse
-from ogive.arrays.jax.moves import evaluator, moved
 
 _primitive = Primitive("ogive")
 _primitive.multiple_results = True
@@ -61,10 +61,9 @@ def _result_types(*avals: Any, viewed: ViewedCall) -> Sequence[Any]:
 
 
 def _batch_in_front(array: Any, axis: int | None, size: int) -> Any:
-    def move(array: Any) -> Any:
-        return batching.bdim_at_front(array, axis, size)
-
-    return move(array) if axis == 0 or (axis is None and size == 1) else moved(move, array)
+    if axis is None and size > 1:
+        return keeping_subnormals(lambda shared: batching.bdim_at_front(shared, None, size), array)
+    return batching.bdim_at_front(array, axis, size)
 
 
 def _batch(arrays: Sequence[Any], axes: Sequence[int | None], *, viewed: ViewedCall) -> Any:

@@ -1,6 +1,6 @@
-"""Transposing and broadcasting that keep subnormals.
+"""Broadcasting that keeps subnormals.
 
-With AVX-512's bfloat16 instructions, XLA flushes that type even as it copies it. It moves float32 as it is,
+With AVX-512's bfloat16 instructions, XLA flushes that type even as it copies it. It copies float32 as it is,
 but its conversions flush on any processor, so they are ogive's.
 """
 
@@ -28,10 +28,10 @@ def evaluator(primitive: Primitive, option: str) -> Callable[..., Any]:
     return evaluate
 
 
-def moved(move: Callable[[Any], Any], array: Any) -> Any:
+def keeping_subnormals(broadcast: Callable[[Any], Any], array: Any) -> Any:
     if array.dtype != jnp.bfloat16:
-        return move(array)
-    return _cast.bind(move(_cast.bind(array, dtype="float32")), dtype="bfloat16")
+        return broadcast(array)
+    return _cast.bind(broadcast(_cast.bind(array, dtype="float32")), dtype="bfloat16")
 
 
 _cast = Primitive("ogive_cast")
