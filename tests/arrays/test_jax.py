@@ -428,3 +428,13 @@ def test_a_small_network_follows_jaxs_own_loss(jax, jnp):
     theirs = losses(exact_gelu, lambda gate, value: jax.nn.silu(gate) * value, jax.nn.log_softmax)
     assert ours[-1] < ours[0] / 4
     np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_shared_operand_is_mapped_over_a_batch_of_symbolic_size(jax, dtype):
+    gradient, cotangents, x = ogive.vjp(ogive.softmax), ordinary((5, 4), dtype), ordinary(4, dtype, 1)
+    batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 4"), x.dtype)
+    allowed = [jax.export.DisabledSafetyCheck.custom_call("ogive")]
+    mapped = jax.jit(jax.vmap(gradient, (0, None)))
+    exported = jax.export.export(mapped, disabled_checks=allowed)(batch, x)
+    assert_same(exported.call(cotangents, x), gradient(cotangents, np.broadcast_to(x, (5, 4))))

@@ -61,7 +61,7 @@ def _result_types(*avals: Any, viewed: ViewedCall) -> Sequence[Any]:
 
 
 def _batch_in_front(array: Any, axis: int | None, size: int) -> Any:
-    if axis is None and size > 1:
+    if axis is None and size != 1:
         return keeping_subnormals(lambda shared: batching.bdim_at_front(shared, None, size), array)
     return batching.bdim_at_front(array, axis, size)
 
