@@ -73,7 +73,8 @@ if IS_X86:
     @pytest.mark.system
     def test_a_processor_without_fma():
         python = ["qemu-x86_64", "-cpu", "Nehalem", sys.executable]
-        used = target_that_agrees(*with_every_primitive("quick"), python=python)
+        # An inherited choice of a newer core would crash NumPy's import.
+        used = target_that_agrees(*with_every_primitive("quick"), python=python, OPENBLAS_CORETYPE="Nehalem")
         assert not used["has_fma"]
 
     @pytest.mark.parametrize("subset", ["quick", pytest.param("broad", marks=pytest.mark.system)])
