@@ -130,7 +130,7 @@ def plan_rows(
         grain = ceiling(kernel.grain, max(length, 1) * rows_in_tile)
         return plan(Job(task, grain, grains, scratch), tiles, layout)
     passes = len(stages) + (kernel.program.outputs[-1].level == PER_ROW)
-    partials = tiles * segments * partial_bytes(kernel, width * working_size)
+    partials = tiles * segments * partial_bytes(kernel)
     # Waking threads would cost more than a pass that is seldom needed, or that only joins a few results.
     is_light = [stage.guard is not None for stage in stages] + [segment != _BAND]
     alone = sum(light << number for number, light in enumerate(is_light))

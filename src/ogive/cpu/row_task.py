@@ -11,7 +11,7 @@ from ogive.cpu.jit import new_function
 from ogive.cpu.kernel import Kernel
 from ogive.cpu.storage import load, store
 from ogive.cpu.strided import Block, copy_block, divided, locate, run_from
-from ogive.cpu.sweep import Accumulator, Segment, Words, starting_state
+from ogive.cpu.sweep import BLOCK_BYTES, Accumulator, Segment, Words, starting_state
 from ogive.cpu.sweep_across import Across
 from ogive.cpu.sweep_along import Along
 from ogive.cpu.vectors import Scope, Vectors, run
@@ -21,7 +21,7 @@ from ogive.stages import Stage, stages_of
 
 class Variant(NamedTuple):
     across: bool
-    # A block, or more across many short rows.
+    # A block, or more across many short rows, which are never split.
     bundle_bytes: int
     # Where the costly value waits between passes, if it is not computed again.
     keep_in: Literal["scratch", "output"] | None
@@ -61,9 +61,9 @@ class _Run(NamedTuple):
     corners: list[Word]
 
 
-def partial_bytes(kernel: Kernel, bundle_bytes: int) -> int:
+def partial_bytes(kernel: Kernel) -> int:
     """Room for one segment's partial results."""
-    return bundle_bytes * sum(len(node.detail.start) for node in kernel.nodes if node.operation == "reduce")
+    return BLOCK_BYTES * sum(len(node.detail.start) for node in kernel.nodes if node.operation == "reduce")
 
 
 def row_task(kernel: Kernel, variant: Variant) -> Code:
@@ -78,8 +78,8 @@ class _RowTask:
         self.operands = len(kernel.storages)
         self.vectors = Vectors(code, kernel.program.working)
         self.invariants = kernel.invariants(self.vectors, self.words + 8 * (1 + self.operands))
-        shared = kernel, self.vectors, self.invariants
-        self.sweep = Across(*shared, variant.bundle_bytes) if variant.across else Along(*shared)
+        sweep = Across if variant.across else Along
+        self.sweep = sweep(kernel, self.vectors, self.invariants, variant.bundle_bytes)
         self.stages = stages_of(kernel.program, variant.keep_in is not None)
 
         layout = self.words[0]
@@ -189,12 +189,10 @@ class _RowTask:
     def _split_pass(self, number: int, stage: Stage, rows: Scope) -> list[Accumulator]:
         code, plain, segments = self.code, self.sweep.plain, self.header["segments"]
         before = sum(len(r.detail.start) for earlier in self.stages[:number] for r in earlier.reductions)
-        line = self.sweep.bundle_bytes
-        room = partial_bytes(self.kernel, line)
 
         def slots(segment: Word) -> list[list[Word]]:
-            start = self.split_words[1] + (self.tile * segments + segment) * room
-            free = iter(range(before * line, room, line))
+            start = self.split_words[1] + (self.tile * segments + segment) * partial_bytes(self.kernel)
+            free = iter(range(before * BLOCK_BYTES, partial_bytes(self.kernel), BLOCK_BYTES))
             return [[start + next(free) for _ in r.detail.start] for r in stage.reductions]
 
         rows.compute(stage.row_values + ([] if stage.guard is None else [stage.guard]))

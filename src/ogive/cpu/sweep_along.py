@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ogive.cpu.code import Value, Word
 from ogive.cpu.kernel import Kernel
 from ogive.cpu.storage import load, store
-from ogive.cpu.sweep import BLOCK_BYTES, Accumulator, Addresses, Places, Sweep, Words, starting_state
+from ogive.cpu.sweep import Accumulator, Addresses, Places, Sweep, Words, starting_state
 from ogive.cpu.vectors import Bundle, Scope, Vectors, run
 from ogive.graph import Node
 from ogive.stages import Stage
@@ -16,8 +16,8 @@ from ogive.stages import Stage
 class Along(Sweep):
     """For rows of at least a block. What is known of each row is still computed for several rows at once."""
 
-    def __init__(self, kernel: Kernel, vectors: Vectors, invariants: Scope) -> None:
-        super().__init__(kernel, vectors, invariants, BLOCK_BYTES)
+    def __init__(self, kernel: Kernel, vectors: Vectors, invariants: Scope, bundle_bytes: int) -> None:
+        super().__init__(kernel, vectors, invariants, bundle_bytes)
         self.row_vectors = 1
         self._way_vectors = self.ways // vectors.lanes
 
